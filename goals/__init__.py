@@ -1,0 +1,1 @@
+"""What is running: the pure kernel, and the engine that stores and drives it. Never imports `console`."""

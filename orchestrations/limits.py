@@ -1,0 +1,30 @@
+"""Every limit on what callers send and authors write."""
+
+KIB = 1024
+MIB = 1024 * KIB
+
+BODY_BYTES = MIB
+UPLOAD_BYTES = 25 * MIB
+JSON_DEPTH = 64
+VALUE_BYTES = 256 * KIB  # an inline artifact, a step's output, an event's payload
+KEY_CHARS = 256  # idempotency keys, case keys, event ids, and the ids that authors choose
+
+NODES = 500  # also the steps of a workflow
+EDGES = 2_000
+CLOCKS = 20
+RUNGS = 20
+EXPRESSION_CHARS = 2_000
+EXPRESSION_WORK_BYTES = 128 * MIB
+
+BATCH_EVENTS = 200
+BATCH_BYTES = 256 * KIB
+RECENT_MESSAGES = 20
+SUMMARY_BYTES = 16 * KIB
+FIELDS_BYTES = 256 * KIB
+REHEARSAL_EVENTS = 100_000
+
+# Times and their sums stay inside a 64-bit column, a JavaScript number and Python's datetime.
+DURATION_MS = 100 * 366 * 86_400_000
+TIME_MS = 200_000_000_000_000
+COUNT = 2**53 - 1
+COST_USD = 10**9
