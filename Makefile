@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: run test lint lock system-programs
+
+run: .venv/installed
+	$(BIN)/python manage.py serve --demo
+
+test: lint system-programs
+	$(BIN)/pytest --numprocesses 2
+
+lint: .venv/installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Needs uv. Versions that are already locked stay, unless you pass UPGRADE=--upgrade.
+lock:
+	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 $(UPGRADE) \
+		--quiet --no-header --no-annotate --output-file requirements.lock
+
+system-programs:
+	@.ci/install-system-programs
+
+.venv/installed: requirements.lock
+	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else "Outlast needs Python 3.11 or later: make PYTHON=python3.11")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --no-deps --requirement requirements.lock
+	touch $@

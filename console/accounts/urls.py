@@ -1,0 +1,13 @@
+"""Only the allauth views that Outlast uses are routed: there is no way to sign up."""
+
+from allauth.account import views as allauth_views
+from django.urls import path
+
+from console.accounts import views
+
+urlpatterns = [
+    path("login/", allauth_views.login, name="account_login"),
+    path("logout/", allauth_views.logout, name="account_logout"),
+    path("inactive/", allauth_views.account_inactive, name="account_inactive"),
+    path("link/<str:secret>", views.login_link, name="login_link"),
+]

@@ -1,0 +1,31 @@
+"""PostgreSQL through a pool that never hands out a connection which the server has closed.
+
+Django's own health check costs a round trip for each request, and the pool pauses for longer after each dead
+connection that it finds, so requests would time out for a while after a restart of the database.
+"""
+
+import select
+from typing import Any
+
+from django.db.backends.postgresql import base
+from psycopg import Connection
+from psycopg_pool import ConnectionPool
+
+
+class DatabaseWrapper(base.DatabaseWrapper):
+    pool: ConnectionPool | None
+
+    def get_new_connection(self, conn_params: dict[str, Any]) -> Connection[Any]:
+        while True:
+            connection: Connection[Any] = super().get_new_connection(conn_params)
+            if not self.pool or not _hung_up(connection):
+                return connection
+            connection.close()
+            self.pool.putconn(connection)  # which discards it and opens another
+
+
+def _hung_up(connection: Connection[Any]) -> bool:
+    """An idle connection has nothing to read, unless it is the server's goodbye."""
+    poller = select.poll()
+    poller.register(connection.fileno(), select.POLLIN)
+    return bool(poller.poll(0))

@@ -1,0 +1,123 @@
+"""Turns the operator's environment into the values that settings need. A bad one is refused with its name."""
+
+import os
+import secrets
+import tempfile
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import environ
+from django.core.exceptions import ImproperlyConfigured
+
+SECRET_KEY_FILE = "secret_key"  # noqa: S105
+SECRET_KEY_MIN_CHARS = 32
+SQLITE_FILE = "outlast.sqlite3"
+
+
+def text(name: str, default: str = "") -> str:
+    """An empty variable counts as unset, since Compose files and unit files often pass those."""
+    return os.environ.get(name, "").strip() or default
+
+
+def count(name: str, default: int) -> int:
+    value = text(name, str(default))
+    if not value.isdecimal() or int(value) < 1:
+        raise ImproperlyConfigured(f"{name} must be a whole number above zero, not {value!r}.")
+    return int(value)
+
+
+def choice(name: str, default: str, options: tuple[str, ...]) -> str:
+    value = text(name, default).upper()
+    if value not in options:
+        raise ImproperlyConfigured(f"{name} must be one of {', '.join(options)}, not {value!r}.")
+    return value
+
+
+def public_url() -> str:
+    url = text("OUTLAST_PUBLIC_URL").rstrip("/")
+    parts = urlsplit(url)
+    if url and not (parts.scheme in ("http", "https") and parts.hostname and url.endswith(parts.netloc)):
+        raise ImproperlyConfigured(
+            f"OUTLAST_PUBLIC_URL must look like https://outlast.example.com, with no path, not {url!r}."
+        )
+    return url.lower()
+
+
+def redis_url() -> str:
+    url = text("REDIS_URL")
+    if url and not url.startswith(("redis://", "rediss://")):
+        raise ImproperlyConfigured("REDIS_URL must start with redis:// or rediss://.")
+    return url
+
+
+def secret_key(data_dir: Path) -> str:
+    try:
+        key = text("OUTLAST_SECRET_KEY") or _stored_secret_key(data_dir)
+    except OSError as error:
+        raise _unusable(data_dir, error) from error
+    if len(key) < SECRET_KEY_MIN_CHARS:
+        source = "OUTLAST_SECRET_KEY" if text("OUTLAST_SECRET_KEY") else data_dir / SECRET_KEY_FILE
+        raise ImproperlyConfigured(f"The secret key in {source} must have at least {SECRET_KEY_MIN_CHARS} characters.")
+    return key
+
+
+def _stored_secret_key(data_dir: Path) -> str:
+    path = data_dir / SECRET_KEY_FILE
+    if not path.exists():
+        data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile("w", dir=data_dir) as draft:
+            draft.write(secrets.token_urlsafe(48) + "\n")
+            draft.flush()
+            os.fsync(draft.fileno())
+            try:
+                # A link appears whole and never replaces, so processes that start together all read one key.
+                path.hardlink_to(draft.name)
+            except FileExistsError:
+                return _stored_secret_key(data_dir)
+    return path.read_text().strip()
+
+
+def database(data_dir: Path) -> dict[str, Any]:
+    url = text("DATABASE_URL")
+    return _postgresql(url) if url else _sqlite(data_dir)
+
+
+def _sqlite(data_dir: Path) -> dict[str, Any]:
+    path = data_dir / SQLITE_FILE
+    try:
+        data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not path.exists():
+            path.touch(mode=0o600)  # SQLite gives its journal files the same permissions
+    except OSError as error:
+        raise _unusable(data_dir, error) from error
+    return {
+        "ENGINE": "console.database.sqlite",
+        "NAME": path,
+        "CONN_MAX_AGE": None,
+        "OPTIONS": {
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 20,
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+        },
+    }
+
+
+def _postgresql(url: str) -> dict[str, Any]:
+    if not url.startswith(("postgres://", "postgresql://")):
+        raise ImproperlyConfigured("DATABASE_URL must start with postgresql://. Leave it unset to use SQLite.")
+    config: dict[str, Any] = environ.Env.db_url_config(url, engine="console.database.postgresql")
+    pool = {
+        "min_size": 1,
+        "max_size": count("OUTLAST_DATABASE_CONNECTIONS", 16),
+        "timeout": 10,
+        # The pool doubles its pause after each failed attempt. Giving up early makes the next caller try afresh,
+        # so service comes back with the database, however long it was away.
+        "reconnect_timeout": 2,
+    }
+    config["OPTIONS"] = {"connect_timeout": 5, **config.get("OPTIONS", {}), "pool": pool}
+    return config
+
+
+def _unusable(data_dir: Path, error: OSError) -> ImproperlyConfigured:
+    return ImproperlyConfigured(f"Cannot use the data folder {data_dir}: {error.strerror}. Set OUTLAST_DATA_DIR.")

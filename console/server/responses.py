@@ -1,0 +1,70 @@
+"""Answers that wait. A view checks its caller and returns one; the server then waits without a thread or a connection.
+
+Their callbacks run later, one at a time, on the server's thread pool. They read the database: a wake only says
+that it is worth looking. Django's test client does not run them, so test through a real server.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from django.http import HttpResponse
+
+_LINE_BREAK = re.compile(r"\r\n|\r|\n")
+
+
+@dataclass(frozen=True, slots=True)
+class ServerEvent:
+    event: str
+    data: str
+    id: str | None = None
+
+    def encode(self) -> bytes:
+        """In the format of server-sent events, where a raw line break would start a field of its own."""
+        lines = [] if self.id is None else [f"id: {_LINE_BREAK.sub(' ', self.id)}"]
+        lines.append(f"event: {_LINE_BREAK.sub(' ', self.event)}")
+        lines += [f"data: {line}" for line in _LINE_BREAK.split(self.data)]
+        return ("\n".join(lines) + "\n\n").encode()
+
+
+class EndOfStream(Exception):
+    """Raised by a stream's `poll` to close it. Events that it had already yielded are still sent."""
+
+
+class EventStream(HttpResponse):
+    """Sends `opening`, then whatever `poll` returns.
+
+    `poll` is called at once, again while it returns something, after a wake on one of `topics`, and every few
+    seconds in case a wake was lost.
+    """
+
+    def __init__(
+        self, topics: Sequence[str], poll: Callable[[], Iterable[ServerEvent]], opening: Iterable[ServerEvent] = ()
+    ) -> None:
+        # X-Accel-Buffering stops nginx from holding events back.
+        headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+        super().__init__(content_type="text/event-stream", headers=headers)
+        self.topics = tuple(topics)
+        self.poll = poll
+        self.opening = tuple(opening)
+
+
+class LongPoll(HttpResponse):
+    """Answers with the first response that `attempt` gives, or with `otherwise()` when time is up or the server stops.
+
+    `attempt` is called at once, after a wake on one of `topics`, and every second in case a wake was lost; never
+    after the client has gone. The response is sent as it is, without passing through middleware.
+    """
+
+    def __init__(
+        self,
+        topics: Sequence[str],
+        attempt: Callable[[], HttpResponse | None],
+        wait_ms: int,
+        otherwise: Callable[[], HttpResponse],
+    ) -> None:
+        super().__init__()
+        self.topics = tuple(topics)
+        self.attempt = attempt
+        self.wait_ms = wait_ms
+        self.otherwise = otherwise

@@ -1,0 +1,148 @@
+"""Django's settings. Operators change them through the environment; docs/operations.md lists each variable."""
+
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import django_stubs_ext
+from csp.constants import NONE, SELF
+
+from console import environment
+from orchestrations import limits
+
+django_stubs_ext.monkeypatch()
+
+# A wheel carries templates/ and static/ inside the package; a checkout has them at its top.
+_PACKAGE_DIR = Path(__file__).resolve().parent
+_ASSETS_DIR = _PACKAGE_DIR / "_assets" if (_PACKAGE_DIR / "_assets").is_dir() else _PACKAGE_DIR.parent
+
+DATA_DIR = Path(environment.text("OUTLAST_DATA_DIR", "data")).expanduser().resolve()
+SECRET_KEY = environment.secret_key(DATA_DIR)
+DATABASES = {"default": environment.database(DATA_DIR)}
+REDIS_URL = environment.redis_url()
+PUBLIC_URL = environment.public_url()
+
+WEB_THREADS = environment.count("OUTLAST_WEB_THREADS", 8)
+WORKER_THREADS = environment.count("OUTLAST_WORKER_THREADS", 4)
+STEP_THREADS = environment.count("OUTLAST_STEP_THREADS", 64)
+
+DEBUG = False
+ROOT_URLCONF = "console.urls"
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+INSTALLED_APPS = [
+    "orchestrations.tenancy",
+    "orchestrations",
+    "goals",
+    "console",
+    "console.pages",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "allauth",
+    "allauth.account",
+    "django_htmx",
+    "ninja",
+    "template_partials",
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "console.middleware.ApiShortcut",  # API requests skip all that follows
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+]
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_ASSETS_DIR / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+                "console.accounts.guard.caller_context",
+            ],
+        },
+    }
+]
+
+# WhiteNoise indexes the source folders at start, so there is no collectstatic step. File names carry no hash,
+# so browsers must ask whether a file has changed, or an upgrade would leave them with old scripts.
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [_ASSETS_DIR / "static"]
+WHITENOISE_USE_FINDERS = True
+WHITENOISE_MAX_AGE = 0
+
+# The server refuses larger bodies before Django sees them.
+DATA_UPLOAD_MAX_MEMORY_SIZE = limits.UPLOAD_BYTES + limits.BODY_BYTES
+
+# Signing in
+
+AUTH_USER_MODEL = "tenancy.User"
+AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 10}},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+LOGIN_URL = "account_login"
+LOGIN_REDIRECT_URL = "/"
+LOGOUT_REDIRECT_URL = "account_login"
+ACCOUNT_ADAPTER = "console.accounts.adapter.AccountAdapter"
+ACCOUNT_LOGIN_METHODS = {"username"}
+ACCOUNT_SIGNUP_FIELDS = ["username*", "password1*"]
+ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_SESSION_REMEMBER = True
+
+# Hosts and headers
+
+_public_host = urlsplit(PUBLIC_URL).netloc.removesuffix(f":{urlsplit(PUBLIC_URL).port}")
+_listed_hosts = environment.text("OUTLAST_ALLOWED_HOSTS").replace(",", " ").split()
+ALLOWED_HOSTS = [host for host in ("localhost", "127.0.0.1", "[::1]", _public_host, *_listed_hosts) if host]
+CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https://")
+SESSION_COOKIE_NAME = "outlast_session"
+CSRF_COOKIE_NAME = "outlast_csrf"
+
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": [NONE],
+        "script-src": [SELF],
+        "style-src": [SELF],
+        "img-src": [SELF, "data:"],
+        "font-src": [SELF],
+        "connect-src": [SELF],
+        "form-action": [SELF],
+        "base-uri": [NONE],
+        "frame-ancestors": [NONE],
+    }
+}
+
+# With DEBUG off, Django's own configuration would only mail errors to admins.
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {
+        "handlers": ["stderr"],
+        "level": environment.choice("OUTLAST_LOG_LEVEL", "WARNING", ("DEBUG", "INFO", "WARNING", "ERROR")),
+    },
+    "loggers": {
+        "django": {"handlers": []},
+        "django.request": {"level": "ERROR"},  # a refusal is the caller's news, not the operator's
+    },
+}

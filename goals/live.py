@@ -1,0 +1,137 @@
+"""Tells whoever waits on a topic that it is worth reading the database again.
+
+A wake carries no data and may be lost or repeated: those who wait also look by themselves now and then.
+Wakes always reach this process, and with Redis every other process too.
+"""
+
+import json
+import logging
+import os
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache
+
+from django.conf import settings
+
+RETRY_S = 1.0
+REDIS_TIMEOUT_S = 2.0
+PING_EVERY_S = 10
+
+logger = logging.getLogger(__name__)
+
+_lock = threading.Lock()
+_listeners: dict[str, set[Callable[[], None]]] = {}
+
+
+def wake(topics: Iterable[str]) -> None:
+    """Call it after a commit, from any thread. It never waits for Redis."""
+    unique = set(topics)
+    _wake_here(unique)
+    if unique and settings.REDIS_URL:
+        with _lock:
+            relay = _relay(settings.REDIS_URL, os.getpid())
+        relay.send(unique)
+
+
+@contextmanager
+def subscribed(topics: Iterable[str], listener: Callable[[], None]) -> Iterator[None]:
+    """`listener` runs on the thread of whoever wakes, so it must be quick and must not raise."""
+    unique = set(topics)
+    with _lock:
+        for topic in unique:
+            _listeners.setdefault(topic, set()).add(listener)
+    try:
+        yield
+    finally:
+        with _lock:
+            for topic in unique:
+                _listeners[topic].discard(listener)
+                if not _listeners[topic]:
+                    del _listeners[topic]
+
+
+def hear_other_processes() -> None:
+    """Called once by a process that has subscribers."""
+    if settings.REDIS_URL:
+        with _lock:
+            relay = _relay(settings.REDIS_URL, os.getpid())
+        threading.Thread(target=relay.receive_forever, name="wakes-in", daemon=True).start()
+
+
+def _wake_here(topics: Iterable[str]) -> None:
+    with _lock:
+        listeners = {listener for topic in topics for listener in _listeners.get(topic, ())}
+    for listener in listeners:
+        listener()
+
+
+class _Relay:
+    """Carries wakes over Redis pub/sub, on threads of its own."""
+
+    def __init__(self, url: str) -> None:
+        import redis  # slow to import, and the one-process mode never needs it
+
+        self._failure = redis.RedisError
+        self._redis = redis.Redis.from_url(
+            url,
+            socket_connect_timeout=REDIS_TIMEOUT_S,
+            socket_timeout=REDIS_TIMEOUT_S,
+            health_check_interval=PING_EVERY_S,
+        )
+        # Pub/sub ignores database numbers, so the channel's name keeps installations on one server apart.
+        self._channel = f"outlast.wakes.{self._redis.get_connection_kwargs().get('db', 0)}"
+        self._origin = uuid.uuid4().hex
+        self._unsent: set[str] = set()
+        self._has_unsent = threading.Condition()
+        threading.Thread(target=self._send_forever, name="wakes-out", daemon=True).start()
+
+    def send(self, topics: set[str]) -> None:
+        with self._has_unsent:
+            self._unsent |= topics
+            self._has_unsent.notify()
+
+    def _send_forever(self) -> None:
+        while True:
+            with self._has_unsent:
+                self._has_unsent.wait_for(lambda: self._unsent)
+                topics, self._unsent = self._unsent, set()
+            try:
+                self._redis.publish(self._channel, json.dumps([self._origin, *topics]))
+            except self._failure as error:
+                logger.debug("Dropped %d wakes: %s", len(topics), error)
+                time.sleep(RETRY_S)
+
+    def receive_forever(self) -> None:
+        reported = False
+        while True:
+            try:
+                with self._redis.pubsub() as subscription:  # type: ignore[no-untyped-call]
+                    subscription.subscribe(self._channel)
+                    reported = False
+                    while True:
+                        if message := subscription.get_message(timeout=PING_EVERY_S):
+                            self._receive(message["type"], message["data"])
+            except (self._failure, ValueError) as error:
+                if not reported:
+                    logger.warning("Live updates will be slower until Redis is back: %s", error)
+                    reported = True
+                time.sleep(RETRY_S)
+
+    def _receive(self, kind: str, data: bytes) -> None:
+        if kind == "subscribe":  # anything may have been missed until now
+            with _lock:
+                topics = list(_listeners)
+            _wake_here(topics)
+        elif kind == "message":
+            origin, *topics = json.loads(data)
+            if origin != self._origin:
+                _wake_here(topics)
+
+
+@cache
+def _relay(url: str, pid: int) -> _Relay:
+    """One for each process: threads do not survive a fork."""
+    return _Relay(url)

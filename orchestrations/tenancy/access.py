@@ -1,0 +1,127 @@
+"""Who is calling: members, their tokens and their login links."""
+
+import hashlib
+import secrets
+from dataclasses import dataclass
+
+from django.contrib.auth.hashers import make_password
+from django.core.exceptions import ValidationError
+from django.db import connection, models, transaction
+
+from orchestrations.clock import now_ms
+from orchestrations.errors import Invalid
+from orchestrations.tenancy.actor import Actor, Role
+from orchestrations.tenancy.models import LoginLink, Membership, Token, User, Workspace
+
+TOKEN_PREFIX = "outlast_"  # noqa: S105  # lets secret scanners and people recognise a token
+LAST_USE_PRECISION_MS = 5 * 60_000
+LOGIN_LINK_LIFE_MS = 15 * 60_000
+
+# Every API request runs this, and the ORM takes several times longer to build it than the database to answer it.
+_CALLER_FOR_DIGEST = """
+    SELECT token.id, token.last_used_at_ms, workspace.id, workspace.slug, workspace.name,
+           person.username, membership.role, team.name
+    FROM tenancy_token token
+    JOIN tenancy_membership membership ON membership.id = token.membership_id
+    JOIN tenancy_workspace workspace ON workspace.id = membership.workspace_id
+    JOIN tenancy_user person ON person.id = membership.user_id
+    LEFT JOIN tenancy_team_members seat ON seat.membership_id = membership.id
+    LEFT JOIN tenancy_team team ON team.id = seat.team_id AND team.workspace_id = workspace.id
+    WHERE token.digest = %s AND token.revoked_at_ms IS NULL AND person.is_active
+      AND (token.expires_at_ms IS NULL OR token.expires_at_ms > %s)
+"""
+
+
+class InvalidName(Invalid):
+    code = "invalid_name"
+
+
+@dataclass(frozen=True, slots=True)
+class Caller:
+    workspace: Workspace
+    actor: Actor
+
+
+def caller_for(membership: Membership) -> Caller:
+    teams = frozenset(membership.teams.filter(workspace=membership.workspace_id).values_list("name", flat=True))
+    return Caller(membership.workspace, Actor(membership.user.username, Role(membership.role), teams))
+
+
+def caller_for_token(token: str) -> Caller | None:
+    """One query, and every few minutes a write that records the token's use."""
+    at_ms = now_ms()
+    with connection.cursor() as cursor:
+        cursor.execute(_CALLER_FOR_DIGEST, [_digest(token), at_ms])
+        rows = cursor.fetchall()
+    if not rows:
+        return None
+    token_id, last_used_at_ms, workspace_id, slug, name, username, role, _ = rows[0]
+    if last_used_at_ms is None or at_ms - last_used_at_ms >= LAST_USE_PRECISION_MS:
+        with transaction.atomic():
+            Token.objects.filter(pk=token_id).update(last_used_at_ms=at_ms)
+    workspace = Workspace.from_db(connection.alias, ["id", "slug", "name"], [workspace_id, slug, name])
+    teams = frozenset(team for *_, team in rows if team is not None)
+    return Caller(workspace, Actor(username, Role(role), teams))
+
+
+def find_member(workspace_slug: str, username: str) -> Membership | None:
+    members = Membership.objects.select_related("workspace", "user")
+    return members.filter(workspace__slug=workspace_slug, user__username__iexact=username).first()
+
+
+@transaction.atomic
+def ensure_member(workspace_slug: str, username: str, role: Role) -> Membership:
+    """Creates what is missing. Someone who is already a member gets the role."""
+    _check_name(Workspace(slug=workspace_slug), "slug", "workspace")
+    _check_name(User(username=username), "username", "user")
+    workspace, _ = Workspace.objects.get_or_create(slug=workspace_slug, defaults={"name": workspace_slug})
+    user, _ = User.objects.get_or_create(
+        username__iexact=username, defaults={"username": username, "password": make_password(None)}
+    )
+    membership, _ = Membership.objects.update_or_create(workspace=workspace, user=user, defaults={"role": Role(role)})
+    return membership
+
+
+def issue_token(membership: Membership, name: str = "", expires_at_ms: int | None = None) -> str:
+    """The only time that the token can be read."""
+    token = TOKEN_PREFIX + secrets.token_urlsafe(32)
+    Token.objects.create(membership=membership, digest=_digest(token), name=name, expires_at_ms=expires_at_ms)
+    return token
+
+
+def revoke_token(token: Token) -> None:
+    Token.objects.filter(pk=token.pk, revoked_at_ms=None).update(revoked_at_ms=now_ms())
+
+
+def issue_login_link(membership: Membership) -> str:
+    """Returns the link's secret."""
+    LoginLink.objects.filter(expires_at_ms__lte=now_ms()).delete()
+    secret = secrets.token_urlsafe(32)
+    LoginLink.objects.create(membership=membership, digest=_digest(secret), expires_at_ms=now_ms() + LOGIN_LINK_LIFE_MS)
+    return secret
+
+
+def find_login_link(secret: str) -> LoginLink | None:
+    links = LoginLink.objects.select_related("membership__workspace", "membership__user")
+    return links.filter(digest=_digest(secret), expires_at_ms__gt=now_ms(), membership__user__is_active=True).first()
+
+
+def redeem_login_link(secret: str) -> Membership | None:
+    """Of several calls at once, only the one that deletes the row gets the member."""
+    link = find_login_link(secret)
+    if link is None:
+        return None
+    deleted, _ = LoginLink.objects.filter(pk=link.pk).delete()
+    return link.membership if deleted else None
+
+
+def _digest(secret: str) -> str:
+    """These secrets are 256 random bits, so a slow hash would add nothing."""
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def _check_name(row: models.Model, field: str, what: str) -> None:
+    try:
+        row.clean_fields(exclude=[other.name for other in row._meta.fields if other.name != field])
+    except ValidationError as error:
+        raise InvalidName(f"{getattr(row, field)!r} cannot name a {what}. {' '.join(error.messages)}") from error

@@ -1,0 +1,96 @@
+"""A user belongs to a workspace through a membership, which carries the role. Teams, tokens and login links hang
+on the membership, so removing someone from a workspace removes all that let them in.
+"""
+
+from typing import ClassVar, Self, TypeVar
+
+from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.contrib.auth.validators import UnicodeUsernameValidator
+from django.db import models
+from django.db.models.functions import Lower
+
+from orchestrations.clock import now_ms
+from orchestrations.tenancy.actor import Role
+
+_Row = TypeVar("_Row", bound=models.Model, covariant=True)
+
+
+class Workspace(models.Model):
+    slug = models.SlugField(max_length=100, unique=True)
+    name = models.CharField(max_length=200)
+
+
+class WorkspaceQuerySet(models.QuerySet[_Row]):
+    """For every model with a `workspace`: `objects = WorkspaceQuerySet.as_manager()`."""
+
+    def of(self, workspace: Workspace) -> Self:
+        return self.filter(workspace=workspace)
+
+
+class User(AbstractBaseUser):
+    username = models.CharField(max_length=150, unique=True, validators=[UnicodeUsernameValidator()])
+    email = models.EmailField(blank=True)
+    is_active = models.BooleanField(default=True)
+
+    objects: ClassVar[BaseUserManager[Self]] = BaseUserManager()
+
+    USERNAME_FIELD = "username"
+    EMAIL_FIELD = "email"
+
+    class Meta:
+        constraints = [
+            # Signing in ignores case, so two people cannot differ by case alone.
+            models.UniqueConstraint(Lower("username"), name="one_user_for_a_name"),
+        ]
+
+
+class Membership(models.Model):
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="memberships")
+    user = models.ForeignKey(User, models.CASCADE, related_name="memberships")
+    role = models.CharField(max_length=20, choices=[(role.value, role.value) for role in Role])
+
+    objects = WorkspaceQuerySet.as_manager()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["workspace", "user"], name="one_role_in_a_workspace")]
+
+
+class Team(models.Model):
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="teams")
+    name = models.CharField(max_length=256)
+    members = models.ManyToManyField(Membership, related_name="teams")
+
+    objects = WorkspaceQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            # Definitions refer to a team by its name.
+            models.UniqueConstraint(fields=["workspace", "name"], name="one_team_for_a_name"),
+        ]
+
+
+class Token(models.Model):
+    """A bearer token. Only its digest is kept."""
+
+    membership = models.ForeignKey(Membership, models.CASCADE, related_name="tokens")
+    digest = models.CharField(max_length=64, unique=True)
+    name = models.CharField(max_length=200, blank=True)
+    created_at_ms = models.BigIntegerField(default=now_ms)
+    expires_at_ms = models.BigIntegerField(null=True)
+    last_used_at_ms = models.BigIntegerField(null=True)
+    revoked_at_ms = models.BigIntegerField(null=True)
+
+
+class LoginLink(models.Model):
+    """Signs its member in once: using it deletes it. Only the digest of its secret is kept."""
+
+    membership = models.ForeignKey(Membership, models.CASCADE, related_name="login_links")
+    digest = models.CharField(max_length=64, unique=True)
+    expires_at_ms = models.BigIntegerField()
+
+
+class KeyFingerprint(models.Model):
+    """One row, which tells whether a process holds the secret key that this database was set up with."""
+
+    id = models.SmallIntegerField(primary_key=True)
+    fingerprint = models.CharField(max_length=64)
