@@ -108,7 +108,7 @@ class _Relay:
         reported = False
         while True:
             try:
-                with self._redis.pubsub() as subscription:  # type: ignore[no-untyped-call]
+                with self._redis.pubsub() as subscription:
                     subscription.subscribe(self._channel)
                     reported = False
                     while True:
