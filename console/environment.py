@@ -1,11 +1,11 @@
 """Turns the operator's environment into the values that settings need. A bad one is refused with its name."""
 
 import os
+import re
 import secrets
 import tempfile
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import environ
 from django.core.exceptions import ImproperlyConfigured
@@ -13,6 +13,8 @@ from django.core.exceptions import ImproperlyConfigured
 SECRET_KEY_FILE = "secret_key"  # noqa: S105
 SECRET_KEY_MIN_CHARS = 32
 SQLITE_FILE = "outlast.sqlite3"
+
+_ORIGIN = re.compile(r"https?://([a-z0-9.-]+|\[[0-9a-f:]+\])(:[1-9][0-9]{0,4})?")
 
 
 def text(name: str, default: str = "") -> str:
@@ -35,13 +37,12 @@ def choice(name: str, default: str, options: tuple[str, ...]) -> str:
 
 
 def public_url() -> str:
-    url = text("OUTLAST_PUBLIC_URL").rstrip("/")
-    parts = urlsplit(url)
-    if url and not (parts.scheme in ("http", "https") and parts.hostname and url.endswith(parts.netloc)):
+    url = text("OUTLAST_PUBLIC_URL").rstrip("/").lower()
+    if url and not _ORIGIN.fullmatch(url):
         raise ImproperlyConfigured(
             f"OUTLAST_PUBLIC_URL must look like https://outlast.example.com, with no path, not {url!r}."
         )
-    return url.lower()
+    return url
 
 
 def redis_url() -> str:
@@ -106,7 +107,12 @@ def _sqlite(data_dir: Path) -> dict[str, Any]:
 def _postgresql(url: str) -> dict[str, Any]:
     if not url.startswith(("postgres://", "postgresql://")):
         raise ImproperlyConfigured("DATABASE_URL must start with postgresql://. Leave it unset to use SQLite.")
-    config: dict[str, Any] = environ.Env.db_url_config(url, engine="console.database.postgresql")
+    try:
+        config: dict[str, Any] = environ.Env.db_url_config(url, engine="console.database.postgresql")
+    except ValueError:  # whose text could show part of the password
+        raise ImproperlyConfigured(
+            "DATABASE_URL must look like postgresql://user:password@host:5432/name, with the password percent-encoded."
+        ) from None
     pool = {
         "min_size": 1,
         "max_size": count("OUTLAST_DATABASE_CONNECTIONS", 16),

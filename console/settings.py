@@ -1,10 +1,10 @@
 """Django's settings. Operators change them through the environment; docs/operations.md lists each variable."""
 
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import django_stubs_ext
 from csp.constants import NONE, SELF
+from django.http.request import split_domain_port
 
 from console import environment
 from orchestrations import limits
@@ -109,7 +109,7 @@ ACCOUNT_SESSION_REMEMBER = True
 
 # Hosts and headers
 
-_public_host = urlsplit(PUBLIC_URL).netloc.removesuffix(f":{urlsplit(PUBLIC_URL).port}")
+_public_host = split_domain_port(PUBLIC_URL.partition("://")[2])[0]
 _listed_hosts = environment.text("OUTLAST_ALLOWED_HOSTS").replace(",", " ").split()
 ALLOWED_HOSTS = [host for host in ("localhost", "127.0.0.1", "[::1]", _public_host, *_listed_hosts) if host]
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
@@ -119,12 +119,11 @@ CSRF_COOKIE_NAME = "outlast_csrf"
 
 CONTENT_SECURITY_POLICY = {
     "DIRECTIVES": {
-        "default-src": [NONE],
+        "default-src": [SELF],
         "script-src": [SELF],
         "style-src": [SELF],
         "img-src": [SELF, "data:"],
-        "font-src": [SELF],
-        "connect-src": [SELF],
+        "object-src": [NONE],
         "form-action": [SELF],
         "base-uri": [NONE],
         "frame-ancestors": [NONE],

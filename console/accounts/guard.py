@@ -85,4 +85,4 @@ def _to_sign_in(request: PageRequest) -> HttpResponse:
         return redirect_to_login(request.get_full_path())
     # htmx would follow a redirect and swap the sign-in page into a fragment. Come back to the page, not the fragment.
     page = urlsplit(request.htmx.current_url_abs_path or "/")._replace(fragment="").geturl()
-    return HttpResponseClientRedirect(redirect_to_login(page).url)
+    return HttpResponseClientRedirect(redirect_to_login(page).url, status=401)

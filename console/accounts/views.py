@@ -2,17 +2,12 @@ from allauth.account.utils import perform_login
 from django.contrib.auth import logout
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
-from django.urls import reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
 from console.accounts.guard import WORKSPACE_SESSION_KEY
 from orchestrations.tenancy import access
 from orchestrations.tenancy.models import Membership
-
-
-def new_login_path(membership: Membership) -> str:
-    return reverse("login_link", args=[access.issue_login_link(membership)])
 
 
 @never_cache

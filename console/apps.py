@@ -1,0 +1,9 @@
+from django.apps import AppConfig
+
+
+class ConsoleConfig(AppConfig):
+    name = "console"
+
+    def ready(self) -> None:
+        # Tasks find their broker through the default app, in whichever process sends them.
+        import console.celery  # noqa: F401

@@ -1,0 +1,97 @@
+"""The Celery app. A message is only a hint that the database holds due work, so losing or repeating one is harmless.
+
+That is why there are no results, no late acknowledgements and no retries of a publish.
+"""
+
+import os
+import sys
+from typing import Any
+
+import django
+from celery import Celery, Task, signals
+from django.apps import apps
+from django.conf import settings
+from django.core.exceptions import ImproperlyConfigured
+from django.db import close_old_connections
+
+DEFAULT_QUEUE = "celery"
+STEPS_QUEUE = "steps"
+SWEEP_EVERY_S = 1.0
+SWEEP_EXPIRES_S = 5.0  # after an outage, a backlog of sweeps is dropped and the newest do the work
+REDIS_CONNECT_TIMEOUT_S = 0.5
+REDIS_TIMEOUT_S = 2.0  # above the one second for which a worker blocks on its queue
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "console.settings")
+
+
+def make_app() -> Celery:
+    # Celery's Django fixup would close the database connection around every task.
+    celery = Celery("outlast", fixups=[], set_as_current=False)
+    celery.conf.update(
+        broker_url=settings.REDIS_URL or "memory://",
+        broker_transport=None if settings.REDIS_URL else "console.server.transport:Transport",
+        broker_transport_options={
+            "max_retries": 0,  # for publishers; workers keep trying
+            "socket_connect_timeout": REDIS_CONNECT_TIMEOUT_S,
+            "socket_timeout": REDIS_TIMEOUT_S,
+        },
+        broker_connection_max_retries=None,
+        broker_connection_retry_on_startup=True,
+        broker_pool_limit=settings.WEB_THREADS + settings.WORKER_THREADS + settings.STEP_THREADS + 1,
+        task_publish_retry=False,
+        task_ignore_result=True,
+        task_default_queue=DEFAULT_QUEUE,
+        task_routes={"goals.run_job": {"queue": STEPS_QUEUE}},
+        worker_pool="threads",
+        worker_prefetch_multiplier=0,  # with a limit, a thread pool waits for its acknowledgements between tasks
+        worker_enable_remote_control=False,
+        worker_cancel_long_running_tasks_on_connection_loss=False,
+        beat_scheduler="celery.beat:Scheduler",  # keeps no file
+        beat_schedule={
+            "sweep": {"task": "goals.sweep", "schedule": SWEEP_EVERY_S, "options": {"expires": SWEEP_EXPIRES_S}}
+        },
+    )
+    celery.autodiscover_tasks(["goals"])
+    return celery
+
+
+try:
+    app = make_app()
+except ImproperlyConfigured as error:
+    sys.exit(str(error))
+app.set_default()
+
+
+@signals.import_modules.connect
+def set_up_standalone_process(**_: object) -> None:
+    """`celery -A console …` does what `serve` does before it starts work."""
+    if apps.ready:
+        return
+    if not settings.REDIS_URL:
+        sys.exit("A separate worker or beat needs REDIS_URL. Without Redis, `serve` runs both by itself.")
+    django.setup()
+    from console.database.startup import CannotStart, prepare_database
+
+    try:
+        prepare_database()
+    except CannotStart as error:
+        sys.exit(str(error))
+
+
+@signals.celeryd_init.connect
+def choose_threads(conf: Any, options: dict[str, Any], **_: object) -> None:
+    """The default for `--concurrency`."""
+    runs_steps = STEPS_QUEUE in (options.get("queues") or ())
+    conf.worker_concurrency = settings.STEP_THREADS if runs_steps else settings.WORKER_THREADS
+
+
+@signals.setup_logging.connect
+def keep_django_logging(**_: object) -> None:
+    """That this signal has a receiver stops Celery from replacing the handlers in settings."""
+
+
+@signals.task_postrun.connect
+def release_database_connection(task: "Task[Any, Any]", **_: object) -> None:
+    """On PostgreSQL it returns to the pool; on SQLite the thread keeps it."""
+    if not task.request.is_eager:
+        close_old_connections()

@@ -1,0 +1,103 @@
+"""What every process does before it uses the database: check the secret key, and migrate under a lock."""
+
+import fcntl
+import logging
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+from django.conf import settings
+from django.core.management import call_command
+from django.db import DatabaseError, connection
+from django.db.migrations.executor import MigrationExecutor
+from django.utils.crypto import salted_hmac
+
+from console import environment
+from orchestrations.tenancy.models import KeyFingerprint
+
+MIGRATION_LOCK_ID = int.from_bytes(b"outlast")
+
+logger = logging.getLogger(__name__)
+
+
+class CannotStart(Exception):
+    """Its text is for the operator."""
+
+
+def prepare_database() -> None:
+    try:
+        _reach_database()
+        with _migration_lock():
+            # A process with the wrong key must change nothing, so the key is checked first wherever it can be.
+            if KeyFingerprint._meta.db_table in connection.introspection.table_names():
+                _check_secret_key()
+            if _migrate():
+                _check_secret_key()
+    except DatabaseError as error:
+        raise CannotStart(f"Cannot use the database {connection.settings_dict['NAME']}: {error}") from error
+    finally:
+        connection.close()
+
+
+def _reach_database() -> None:
+    """The pool would only say, after a long wait, that it has no connection. A direct attempt gives the cause."""
+    if connection.vendor == "postgresql":
+        with connection.wrap_database_errors:
+            connection.Database.connect(**connection.get_connection_params()).close()  # type: ignore[attr-defined]
+
+
+@contextmanager
+def _migration_lock() -> Iterator[None]:
+    """Either kind of lock goes with its process, if that dies."""
+    if connection.vendor == "sqlite":
+        with Path(f"{connection.settings_dict['NAME']}.lock").open("w") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            yield
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK_ID])
+        try:
+            yield
+        finally:
+            cursor.execute("SELECT pg_advisory_unlock(%s)", [MIGRATION_LOCK_ID])
+
+
+def _migrate() -> bool:
+    """Whether there was anything to do."""
+    executor = MigrationExecutor(connection)
+    if not executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        return False
+    if connection.vendor == "sqlite" and executor.loader.applied_migrations:
+        logger.warning("Upgrading the database. A copy from before is in %s", _back_up_sqlite())
+    call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
+    return True
+
+
+def _back_up_sqlite() -> Path:
+    folder: Path = settings.DATA_DIR / "backups"
+    path = folder / f"before-upgrade-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}.sqlite3"
+    unfinished = path.with_suffix(".partial")
+    try:
+        folder.mkdir(mode=0o700, exist_ok=True)
+        unfinished.touch(mode=0o600)
+        with closing(sqlite3.connect(unfinished)) as copy:
+            connection.connection.backup(copy)
+        return unfinished.rename(path)
+    except (OSError, sqlite3.Error) as error:
+        raise CannotStart(f"The database was not upgraded, since no copy could be made in {folder}: {error}") from error
+
+
+def _check_secret_key() -> None:
+    fingerprint = salted_hmac("outlast.key-fingerprint", "", algorithm="sha256").hexdigest()
+    stored, _ = KeyFingerprint.objects.get_or_create(id=1, defaults={"fingerprint": fingerprint})
+    if stored.fingerprint != fingerprint:
+        source = "OUTLAST_SECRET_KEY"
+        if not environment.text(source):
+            source = str(settings.DATA_DIR / environment.SECRET_KEY_FILE)
+        raise CannotStart(
+            f"The secret key in {source} is not the one that this database was set up with. "
+            "Every process that shares a database needs the same key. Set OUTLAST_SECRET_KEY to the original: "
+            f"unless you chose one, it is the file {environment.SECRET_KEY_FILE} in the first start's data folder."
+        )

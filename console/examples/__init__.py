@@ -1,0 +1,1 @@
+"""The examples, and the demo workspace that `serve --demo` fills with them."""

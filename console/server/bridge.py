@@ -1,0 +1,135 @@
+"""From ASGI to Django's WSGI handler and back, on a fixed number of threads.
+
+Django's ASGI handler gives each request a thread and a database connection of its own, and is slower.
+"""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from tempfile import SpooledTemporaryFile
+from typing import IO, Any, TypeVar
+from urllib.parse import unquote_to_bytes
+
+from asgiref.typing import ASGISendCallable, HTTPScope
+from django.core.handlers.wsgi import WSGIHandler
+from django.db import close_old_connections
+from django.http import HttpResponse, HttpResponseBase, JsonResponse, StreamingHttpResponse
+
+from orchestrations import limits
+
+CHUNK_BYTES = 256 * limits.KIB
+
+_Result = TypeVar("_Result")
+
+
+@dataclass(frozen=True, slots=True)
+class Download:
+    """A streaming response, already written out, so that a slow reader holds no thread."""
+
+    response: StreamingHttpResponse
+    file: IO[bytes]
+
+
+class Bridge:
+    def __init__(self, threads: int) -> None:
+        self._handler = WSGIHandler()
+        self._pool = ThreadPoolExecutor(threads, thread_name_prefix="web")
+
+    async def respond(self, scope: HTTPScope, body: IO[bytes], size_bytes: int) -> HttpResponse | Download:
+        environ = _environ(scope, body, size_bytes)
+        return await asyncio.get_running_loop().run_in_executor(self._pool, self._respond, environ)
+
+    async def call(self, function: Callable[[], _Result]) -> _Result:
+        """Runs it as a view would be run: on the pool, giving its database connection back afterwards."""
+
+        def call_and_release() -> _Result:
+            try:
+                return function()
+            finally:
+                close_old_connections()
+
+        return await asyncio.get_running_loop().run_in_executor(self._pool, call_and_release)
+
+    def _respond(self, environ: dict[str, Any]) -> HttpResponse | Download:
+        try:
+            response = self._handler(environ, _ignore_start_response)
+        except (LookupError, ValueError):  # Django parses this one header before it starts to handle errors
+            return error_response(400, "invalid_request", "The Content-Type header is malformed.")
+        try:
+            if isinstance(response, HttpResponse):
+                return response
+            assert isinstance(response, StreamingHttpResponse)
+            file = SpooledTemporaryFile(limits.MIB)  # noqa: SIM115  # send_download closes it
+            for chunk in response:
+                file.write(chunk)
+            file.seek(0)
+            return Download(response, file)
+        finally:
+            response.close()  # which ends the request for Django, and gives the database connection back
+
+
+def error_response(status: int, code: str, detail: str) -> HttpResponse:
+    return JsonResponse({"error": code, "detail": detail}, status=status)
+
+
+async def send_head(send: ASGISendCallable, response: HttpResponseBase) -> None:
+    pairs = [*response.items(), *(("Set-Cookie", cookie.OutputString()) for cookie in response.cookies.values())]
+    headers = [(name.encode("ascii"), value.encode("latin-1")) for name, value in pairs]
+    await send({"type": "http.response.start", "status": response.status_code, "headers": headers, "trailers": False})
+
+
+async def send_body(send: ASGISendCallable, body: bytes, *, more: bool) -> None:
+    await send({"type": "http.response.body", "body": body, "more_body": more})
+
+
+async def send_response(send: ASGISendCallable, response: HttpResponse, *, more: bool = False) -> None:
+    has_body = response.status_code not in (204, 304)
+    body = response.content if has_body else b""
+    if has_body:
+        response["Content-Length"] = len(body)
+    else:
+        del response["Content-Length"]
+    await send_head(send, response)
+    await send_body(send, body, more=more)
+
+
+async def send_download(send: ASGISendCallable, download: Download) -> None:
+    with download.file:
+        await send_head(send, download.response)
+        while chunk := download.file.read(CHUNK_BYTES):
+            await send_body(send, chunk, more=True)
+        await send_body(send, b"", more=False)
+
+
+def _environ(scope: HTTPScope, body: IO[bytes], size_bytes: int) -> dict[str, Any]:
+    """WSGI passes bytes as Latin-1 text, which Django turns back."""
+    server_name, server_port = scope["server"] or ("localhost", None)
+    environ: dict[str, Any] = {}
+    for raw_name, raw_value in scope["headers"]:
+        if b"_" in raw_name:  # X_Forwarded_For would pass for X-Forwarded-For
+            continue
+        name = "HTTP_" + raw_name.decode("latin-1").upper().replace("-", "_")
+        value = raw_value.decode("latin-1")
+        separator = "; " if name == "HTTP_COOKIE" else ","
+        environ[name] = environ[name] + separator + value if name in environ else value
+    environ.pop("HTTP_CONTENT_LENGTH", None)
+    content_type = environ.pop("HTTP_CONTENT_TYPE", "")
+    return environ | {
+        "CONTENT_LENGTH": str(size_bytes),
+        "CONTENT_TYPE": content_type,
+        "PATH_INFO": unquote_to_bytes(scope["raw_path"]).decode("latin-1"),
+        "QUERY_STRING": scope["query_string"].decode("latin-1"),
+        "REMOTE_ADDR": scope["client"][0] if scope["client"] else "",
+        "REQUEST_METHOD": scope["method"],
+        "SCRIPT_NAME": "",
+        "SERVER_NAME": server_name,
+        "SERVER_PORT": str(server_port),
+        "SERVER_PROTOCOL": f"HTTP/{scope['http_version']}",
+        "wsgi.input": body,
+        "wsgi.url_scheme": scope["scheme"],
+    }
+
+
+def _ignore_start_response(*_: object) -> Any:
+    """The status and headers are read from Django's response itself."""
