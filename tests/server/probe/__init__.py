@@ -1,0 +1,1 @@
+"""The real server around a few views and tasks that let tests see inside it."""

@@ -1,0 +1,89 @@
+import threading
+
+from django.db import connection
+from django.http import HttpResponse, JsonResponse, StreamingHttpResponse
+from django.urls import path, re_path
+from django.views.decorators.csrf import csrf_exempt
+from kombu.exceptions import OperationalError
+
+from console.server import waiting
+from console.server.responses import EndOfStream, EventStream, LongPoll, ServerEvent
+from goals import live
+from tests.server.probe import tasks
+
+# So that whatever arrives in a test was woken, not found by the periodic look.
+waiting.STREAM_FLOOR_S = waiting.LONG_POLL_FLOOR_S = waiting.KEEP_ALIVE_S = 3600
+
+
+@csrf_exempt
+def echo(request, **_):
+    seen = {"path": request.path, "query": request.GET.dict(), "size": len(request.body)}
+    return JsonResponse(seen | {"has_session": hasattr(request, "session")})
+
+
+def download(request):
+    return StreamingHttpResponse(b"x" * 1000 for _ in range(3000))
+
+
+def census(request):
+    pool = getattr(connection, "pool", None)
+    return JsonResponse(
+        {
+            "threads": threading.active_count(),
+            "borrowed_connections": pool.get_stats()["pool_size"] - pool.get_stats()["pool_available"] if pool else 0,
+            "waiting": {topic: len(listeners) for topic, listeners in list(live._listeners.items())},
+        }
+    )
+
+
+def notes(request, topic):
+    if request.method == "POST":
+        tasks.write(topic, request.body.decode())
+    return JsonResponse({"notes": [tasks.text_of(note) for note in tasks.notes(topic)]})
+
+
+def send(request, topic):
+    options = {"queue": request.GET.get("queue"), "countdown": float(request.GET.get("countdown", 0))}
+    try:
+        if "stall" in request.GET:
+            tasks.stall.apply_async([topic], **options)
+        else:
+            tasks.write.apply_async([topic, request.body.decode()], **options)
+    except OperationalError:
+        return HttpResponse(status=503)
+    return HttpResponse(status=204)
+
+
+def stream(request, topic):
+    last_pk = 0
+
+    def poll():
+        nonlocal last_pk
+        for note in tasks.notes(topic).filter(pk__gt=last_pk)[:2]:
+            last_pk = note.pk
+            if tasks.text_of(note) == "end":
+                raise EndOfStream
+            yield ServerEvent("note", tasks.text_of(note))
+
+    tasks.notes(topic).exists()  # as a real view does to check its caller
+    return EventStream([topic], poll, [ServerEvent("ready", "{}")])
+
+
+def take(request, topic):
+    def attempt():
+        note = tasks.notes(topic).first()
+        return HttpResponse(tasks.text_of(note)) if note and note.delete()[0] else None
+
+    return LongPoll([topic], attempt, int(request.GET["wait_ms"]), lambda: HttpResponse("nothing"))
+
+
+urlpatterns = [
+    path("api/census", census),
+    path("api/download", download),
+    path("api/notes/<topic>", notes),
+    path("api/send/<topic>", send),
+    path("api/stream/<topic>", stream),
+    path("page/stream/<topic>", stream),
+    path("api/take/<topic>", take),
+    re_path("", echo),
+]

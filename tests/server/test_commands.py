@@ -1,0 +1,120 @@
+import re
+import socket
+import sqlite3
+import stat
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from tests.support.programs import free_port
+
+ADA = ("--workspace", "acme", "--user", "ada")
+OTHER_KEY = "another-key-that-is-long-enough-to-be-accepted"
+
+
+def refusal(result):
+    assert result.returncode != 0
+    assert result.stdout == ""
+    assert "Traceback" not in result.stderr
+    return result.stderr
+
+
+def mode(path):
+    return stat.S_IMODE(path.stat().st_mode)
+
+
+def first_starts_at_once(server):
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(lambda _: server.manage("create_token", *ADA, "--role", "admin"), range(3)))
+
+
+def test_first_starts_at_once_share_one_key_and_one_private_database(make_server):
+    server = make_server("empty", {"OUTLAST_SECRET_KEY": None})
+
+    tokens = first_starts_at_once(server)
+
+    assert len({token for token in tokens if re.fullmatch(r"outlast_[\w-]{43}", token)}) == 3
+    assert mode(server.data_dir) == 0o700
+    assert mode(server.data_dir / "secret_key") == mode(server.data_dir / "outlast.sqlite3") == 0o600
+    assert not (server.data_dir / "backups").exists()
+
+
+def test_first_starts_at_once_migrate_postgresql_once(make_server, postgres):
+    server = make_server("empty", {"DATABASE_URL": postgres.url(postgres.new_database())})
+
+    assert len(set(first_starts_at_once(server))) == 3
+
+
+def test_another_secret_key_is_refused_with_the_reason(make_server):
+    server = make_server()
+    server.token()
+
+    message = refusal(server.run("serve", "--port", "0", OUTLAST_SECRET_KEY=OTHER_KEY))
+
+    assert "not the one that this database was set up with" in message
+
+
+def test_a_worker_with_another_secret_key_does_not_start(make_server):
+    server = make_server("postgres")
+    server.token()
+    server.env["OUTLAST_SECRET_KEY"] = OTHER_KEY
+
+    assert server.celery("worker").wait(timeout=60) != 0
+    assert "not the one that this database was set up with" in server.log()
+
+
+def test_sqlite_is_copied_before_it_is_upgraded(make_server):
+    server = make_server()
+    server.manage("migrate", "sessions", "zero", "--skip-checks")
+
+    server.token()
+
+    def tables(path):
+        with closing(sqlite3.connect(path)) as database:
+            return {name for (name,) in database.execute("SELECT name FROM sqlite_master")} & {
+                "django_session",
+                "tenancy_user",
+            }
+
+    (backup,) = (server.data_dir / "backups").glob("*.sqlite3")
+    assert tables(backup) == {"tenancy_user"}
+    assert tables(server.data_dir / "outlast.sqlite3") == {"tenancy_user", "django_session"}
+    assert mode(backup) == 0o600
+
+
+def test_a_busy_port_is_named(make_server):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        port = listener.getsockname()[1]
+        assert f"Port {port} is in use" in refusal(make_server("empty").run("serve", "--port", str(port)))
+
+
+def test_a_database_that_does_not_answer_is_named(make_server):
+    server = make_server("empty", {"DATABASE_URL": f"postgresql://ada:hunter2@127.0.0.1:{free_port()}/support"})
+
+    message = refusal(server.run("login_link", *ADA))
+
+    assert "Cannot use the database support" in message
+    assert "hunter2" not in message
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("OUTLAST_PUBLIC_URL", "outlast.example.com"),
+        ("OUTLAST_PUBLIC_URL", "https://example.com/outlast"),
+        ("OUTLAST_PUBLIC_URL", "https://example.com:port"),
+        ("OUTLAST_SECRET_KEY", "short"),
+        ("OUTLAST_WEB_THREADS", "0"),
+        ("OUTLAST_DATA_DIR", __file__),
+        ("DATABASE_URL", "mysql://localhost/outlast"),
+        ("DATABASE_URL", "postgresql://localhost:port/outlast"),
+        ("REDIS_URL", "localhost"),
+    ],
+)
+def test_a_bad_setting_is_named(make_server, name, value):
+    assert name in refusal(make_server("empty", {name: value}).run("login_link", *ADA))
+
+
+def test_a_login_link_is_not_made_for_a_stranger(make_server):
+    assert "ada is not a member of acme" in refusal(make_server().run("login_link", *ADA))

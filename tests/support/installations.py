@@ -1,0 +1,111 @@
+"""Fixtures for running servers. Each has a database of its own, copied from one that is already migrated."""
+
+import shutil
+import uuid
+from functools import cached_property
+
+import pytest
+
+from tests.support.programs import Postgres, Redis
+from tests.support.server import Server
+
+BACKENDS = ["sqlite", "postgres"]
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    program = Postgres()
+    program.start()
+    yield program
+    program.remove()
+
+
+@pytest.fixture(scope="session")
+def redis(tmp_path_factory):
+    program = Redis(tmp_path_factory.mktemp("redis"))
+    program.start()
+    yield program
+    program.stop()
+
+
+class Installer:
+    """PostgreSQL and Redis are asked for only when a test needs them, so the others run where they are missing."""
+
+    def __init__(self, fixture, new_folder):
+        self._fixture, self._new_folder = fixture, new_folder
+
+    def install(self, backend="sqlite", env=None, options=()):
+        """A server that is not started yet. "postgres" comes with Redis; "empty" has no database yet."""
+        shared = {}
+        if backend == "postgres":
+            postgres = self._fixture("postgres")
+            database = postgres.new_database(self._postgres_template)
+            shared = {"DATABASE_URL": postgres.url(database), "REDIS_URL": self._fixture("redis").new_url()}
+        server = Server(self._new_folder("server"), shared | (env or {}), options)
+        if backend == "sqlite":
+            shutil.copytree(self._sqlite_template, server.data_dir)
+        return server
+
+    @cached_property
+    def _sqlite_template(self):
+        server = Server(self._new_folder("template"))
+        server.manage("migrate", "--skip-checks")
+        return server.data_dir
+
+    @cached_property
+    def _postgres_template(self):
+        postgres = self._fixture("postgres")
+        name = postgres.new_database()
+        Server(self._new_folder("template"), {"DATABASE_URL": postgres.url(name)}).manage("migrate", "--skip-checks")
+        return name
+
+
+@pytest.fixture(scope="session")
+def installer(request, tmp_path_factory):
+    return Installer(request.getfixturevalue, tmp_path_factory.mktemp)
+
+
+@pytest.fixture
+def make_server(installer):
+    """Makes servers for one test alone, to configure, kill or restart: `make_server("postgres", env={…}).start()`."""
+    servers = []
+
+    def make(*arguments, **options):
+        servers.append(installer.install(*arguments, **options))
+        return servers[-1]
+
+    yield make
+    for server in servers:
+        server.close()
+        print(server.log()[-10_000:])  # shown if the test failed
+
+
+def running(server):
+    """The body of a fixture that several tests share."""
+    try:
+        yield server.start()
+    finally:
+        server.close()
+
+
+@pytest.fixture(scope="session")
+def server(installer):
+    """Shared, on SQLite. Tests keep apart through the `workspace` fixture."""
+    yield from running(installer.install("sqlite"))
+
+
+@pytest.fixture(scope="session")
+def postgres_server(installer):
+    """Shared, on PostgreSQL and Redis."""
+    yield from running(installer.install("postgres"))
+
+
+@pytest.fixture(params=BACKENDS)
+def each_server(request):
+    return request.getfixturevalue("server" if request.param == "sqlite" else "postgres_server")
+
+
+@pytest.fixture
+def workspace():
+    """The slug of a workspace that no other test uses."""
+    return f"workspace-{uuid.uuid4().hex[:8]}"

@@ -1,0 +1,128 @@
+"""Outlast as an operator runs it: `manage.py serve`, in a process of its own."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+
+from tests.support.programs import free_port
+from tests.support.waiting import wait_until
+
+PROJECT_DIR = Path(__file__).resolve().parents[2]
+SECRET_KEY = "the-key-of-every-server-that-a-test-starts"
+
+
+class Server:
+    """`env` adds to the server's environment, where None removes a variable. `options` go to `serve`."""
+
+    def __init__(self, folder, env=None, options=()):
+        self.data_dir = folder / "data"
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.options = options
+        self.process = None
+        self._log_path = folder / "server.log"
+        self._log_path.touch()
+        self._tokens, self._clients, self._companions = {}, [], []
+        merged = {
+            **os.environ,
+            "DJANGO_SETTINGS_MODULE": None,
+            "OUTLAST_DATA_DIR": str(self.data_dir),
+            "OUTLAST_SECRET_KEY": SECRET_KEY,
+            **(env or {}),
+        }
+        self.env = {name: value for name, value in merged.items() if value is not None}
+
+    def start(self):
+        starts = self.log().count("Outlast is running")
+        self.process = self._spawn("manage.py", "serve", "--port", str(self.port), *self.options)
+
+        def ready():
+            assert self.process.poll() is None, self.log()
+            return self.log().count("Outlast is running") > starts
+
+        wait_until(ready, timeout_s=90)
+        return self
+
+    def stop(self, signal_number=signal.SIGINT):
+        """As Ctrl-C does. Returns the exit status."""
+        self.process.send_signal(signal_number)
+        return self.process.wait(timeout=30)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def restart(self):
+        self.kill()
+        return self.start()
+
+    def celery(self, *arguments):
+        """Starts a separate worker or beat on the same database and broker. It shares the server's log."""
+        self._companions.append(self._spawn("-m", "celery", "-A", "console", *arguments))
+        return self._companions[-1]
+
+    def close(self):
+        for client in self._clients:
+            client.close()
+        for process in filter(None, [self.process, *self._companions]):
+            process.kill()
+            process.wait()
+
+    def log(self):
+        return self._log_path.read_text(errors="replace")
+
+    def logged_errors(self):
+        return re.findall(r"^(?:\S+ \S+ (?:ERROR|CRITICAL) |Traceback).*", self.log(), re.MULTILINE)
+
+    def run(self, *arguments, **env):
+        """Runs a management command, which may fail."""
+        command = [sys.executable, "manage.py", *arguments]
+        return subprocess.run(
+            command, cwd=PROJECT_DIR, env=self.env | env, capture_output=True, text=True, check=False, timeout=120
+        )
+
+    def manage(self, *arguments):
+        """Runs a management command that must succeed, and returns what it printed."""
+        result = self.run(*arguments)
+        assert result.returncode == 0, result.stdout + result.stderr
+        return result.stdout.strip()
+
+    def token(self, role="admin", workspace="acme", user=None):
+        """The user is named for the role, unless you say otherwise."""
+        member = _member_options(role, workspace, user)
+        if member not in self._tokens:
+            self._tokens[member] = self.manage("create_token", *member)
+        return self._tokens[member]
+
+    def login_path(self, role="admin", workspace="acme", user=None):
+        return self.manage("login_link", *_member_options(role, workspace, user))
+
+    def client(self, **options):
+        """An anonymous client, which is closed with the server."""
+        self._clients.append(httpx.Client(**{"base_url": self.url, "timeout": 60, "trust_env": False, **options}))
+        return self._clients[-1]
+
+    def api(self, role="admin", workspace="acme", user=None):
+        """A client whose paths start after /api."""
+        headers = {"Authorization": f"Bearer {self.token(role, workspace, user)}"}
+        return self.client(base_url=f"{self.url}/api", headers=headers)
+
+    def _spawn(self, *arguments):
+        with self._log_path.open("a") as log:
+            return subprocess.Popen(
+                [sys.executable, *arguments],
+                cwd=PROJECT_DIR,
+                env=self.env,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+            )
+
+
+def _member_options(role, workspace, user):
+    return ("--workspace", workspace, "--user", user or role, "--role", role)
