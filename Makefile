@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+DENO := DENO_NO_UPDATE_CHECK=1 $(BIN)/deno
+JS = --quiet --config .ci/deno.jsonc $(shell find static/js -name '*.js')
 
 .PHONY: run test lint lock system-programs
 
@@ -14,6 +16,9 @@ lint: .venv/installed
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(DENO) lint $(JS)
+	$(DENO) fmt --check $(JS)
+	$(DENO) check $(JS)
 
 # Needs uv. Versions that are already locked stay, unless you pass UPGRADE=--upgrade.
 lock:

@@ -42,6 +42,7 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "django.forms",
     "allauth",
     "allauth.account",
     "django_htmx",
@@ -62,6 +63,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "allauth.account.middleware.AccountMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
+    "console.pages.viewer.zone_middleware",
 ]
 
 TEMPLATES = [
@@ -79,6 +81,8 @@ TEMPLATES = [
         },
     }
 ]
+
+FORM_RENDERER = "console.pages.forms.Renderer"
 
 # WhiteNoise indexes the source folders at start, so there is no collectstatic step. File names carry no hash,
 # so browsers must ask whether a file has changed, or an upgrade would leave them with old scripts.

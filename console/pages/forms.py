@@ -1,0 +1,109 @@
+"""How forms are drawn, and the fields for durations, times and JSON."""
+
+import json
+import math
+from datetime import datetime, timedelta
+from typing import Any
+
+from django import forms
+from django.core.exceptions import ValidationError
+from django.forms.renderers import TemplatesSetting
+
+from console.pages import times
+from orchestrations import limits
+from orchestrations.spec.durations import format_duration, parse_duration
+
+
+class BoundField(forms.BoundField):
+    @property
+    def is_optional(self) -> bool:
+        return not self.field.required and not getattr(self.field, "needed_by_schema", False)
+
+
+class Renderer(TemplatesSetting):
+    """`{{ form }}` and `{{ form.name.as_field_group }}` give rows with a label, help and errors."""
+
+    form_template_name = "components/forms/form.html"
+    field_template_name = "components/forms/field.html"
+    bound_field_class = BoundField
+
+
+class DurationField(forms.Field):
+    """Typed as `1 h 30 min`, cleaned to milliseconds."""
+
+    def __init__(self, *, min_ms: int = 0, max_ms: int = limits.DURATION_MS, **options: Any) -> None:
+        self.min_ms, self.max_ms = min_ms, max_ms
+        super().__init__(**options)
+
+    def widget_attrs(self, widget: forms.Widget) -> dict[str, Any]:
+        return {"class": "short", "autocomplete": "off", "placeholder": "e.g. 1 h 30 min"} | widget.attrs
+
+    def prepare_value(self, value: object) -> object:
+        return format_duration(value) if isinstance(value, int) else value
+
+    def to_python(self, value: object) -> int | None:
+        text = str(self.prepare_value(value) or "").strip()
+        if not text:
+            return None
+        try:
+            ms = parse_duration(text)
+        except ValueError as error:
+            raise ValidationError(str(error), code="invalid") from None
+        if ms < self.min_ms:
+            raise ValidationError(f"It must be at least {format_duration(self.min_ms)}.", code="min_value")
+        if ms > self.max_ms:
+            raise ValidationError(f"It must be at most {format_duration(self.max_ms)}.", code="max_value")
+        return ms
+
+
+class MomentField(forms.Field):
+    """A date and time picked in the viewer's zone, cleaned to milliseconds."""
+
+    widget = forms.TextInput(attrs={"type": "datetime-local", "step": "any", "class": "short"})
+
+    def prepare_value(self, value: object) -> object:
+        if not isinstance(value, int):
+            return value
+        precision = "milliseconds" if value % times.MINUTE_MS else "minutes"
+        return times.local(value).replace(tzinfo=None).isoformat(timespec=precision)
+
+    def to_python(self, value: object) -> int | None:
+        moment: datetime | None = forms.DateTimeField().to_python(str(self.prepare_value(value) or ""))
+        if moment is None:
+            return None
+        at_ms = (moment - times.EPOCH) // timedelta(milliseconds=1)
+        if not 0 <= at_ms <= limits.TIME_MS:
+            raise ValidationError("Choose a date between the years 1970 and 8000.", code="invalid")
+        return at_ms
+
+
+class TextField(forms.CharField):
+    """Text of any number of lines. Browsers send each line break as CRLF; this gives back what was typed."""
+
+    widget = forms.Textarea(attrs={"rows": 3})
+
+    def to_python(self, value: object) -> str | None:
+        text = super().to_python(value)
+        return text and unix_lines(text)
+
+
+def unix_lines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def json_text(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False, indent=2)
+
+
+def read_number(text: str) -> int | float:
+    """A whole number stays whole. The `ValueError` is a sentence for whoever typed it."""
+    typed = text.strip().replace("−", "-")
+    if "," in typed:
+        raise ValueError("Write the number without commas, and with a point before any decimals.")
+    try:
+        number = int(typed) if typed.lstrip("+-").isdecimal() else float(typed)
+    except ValueError:
+        number = math.nan
+    if isinstance(number, float) and not math.isfinite(number):
+        raise ValueError("Enter a number, like 12 or 0.5.")
+    return number

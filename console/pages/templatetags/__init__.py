@@ -1,0 +1,1 @@
+"""Template libraries. `ui` is the one that every page loads."""
