@@ -31,15 +31,25 @@ class EndOfStream(Exception):
     """Raised by a stream's `poll` to close it. Events that it had already yielded are still sent."""
 
 
+@dataclass(frozen=True, slots=True)
+class Pace:
+    gap_s: float  # the least time between two polls; wakes during it count as one
+    floor_s: float  # the most
+
+
 class EventStream(HttpResponse):
     """Sends `opening`, then whatever `poll` returns.
 
     `poll` is called at once, again while it returns something, after a wake on one of `topics`, and every few
-    seconds in case a wake was lost.
+    seconds in case a wake was lost. With a `pace`, it is called at once and then only for wakes and the pace's floor.
     """
 
     def __init__(
-        self, topics: Sequence[str], poll: Callable[[], Iterable[ServerEvent]], opening: Iterable[ServerEvent] = ()
+        self,
+        topics: Sequence[str],
+        poll: Callable[[], Iterable[ServerEvent]],
+        opening: Iterable[ServerEvent] = (),
+        pace: Pace | None = None,
     ) -> None:
         # X-Accel-Buffering stops nginx from holding events back.
         headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
@@ -47,6 +57,7 @@ class EventStream(HttpResponse):
         self.topics = tuple(topics)
         self.poll = poll
         self.opening = tuple(opening)
+        self.pace = pace
 
 
 class LongPoll(HttpResponse):

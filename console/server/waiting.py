@@ -66,7 +66,10 @@ class WaitingRoom:
                 if clock() >= keep_alive_at_s:
                     await send_body(send, b": keep-alive\n\n", more=True)
                     keep_alive_at_s = clock() + KEEP_ALIVE_S
-                if not events:
+                if stream.pace:
+                    await asyncio.sleep(stream.pace.gap_s)
+                    await wait.sleep(stream.pace.floor_s - stream.pace.gap_s)
+                elif not events:
                     await wait.sleep(min(STREAM_FLOOR_S, keep_alive_at_s - clock()))
             await send_body(send, b"", more=False)
 
