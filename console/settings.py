@@ -2,14 +2,12 @@
 
 from pathlib import Path
 
-import django_stubs_ext
 from csp.constants import NONE, SELF
 from django.http.request import split_domain_port
 
 from console import environment
 from orchestrations import limits
 
-django_stubs_ext.monkeypatch()
 
 # A wheel carries templates/ and static/ inside the package; a checkout has them at its top.
 _PACKAGE_DIR = Path(__file__).resolve().parent
