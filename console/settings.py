@@ -8,7 +8,6 @@ from django.http.request import split_domain_port
 from console import environment
 from orchestrations import limits
 
-
 # A wheel carries templates/ and static/ inside the package; a checkout has them at its top.
 _PACKAGE_DIR = Path(__file__).resolve().parent
 _ASSETS_DIR = _PACKAGE_DIR / "_assets" if (_PACKAGE_DIR / "_assets").is_dir() else _PACKAGE_DIR.parent

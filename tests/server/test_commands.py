@@ -118,3 +118,13 @@ def test_a_bad_setting_is_named(make_server, name, value):
 
 def test_a_login_link_is_not_made_for_a_stranger(make_server):
     assert "ada is not a member of acme" in refusal(make_server().run("login_link", *ADA))
+
+
+def test_the_demo_prints_a_link_and_a_token_that_work(make_server):
+    server = make_server(options=["--demo"]).start()
+
+    (link,) = re.findall(r"http://\S+/accounts/link/\S+", server.log())
+    (token,) = re.findall(rf"curl -H 'Authorization: Bearer (\S+)' {server.url}/api/goals", server.log())
+    assert server.client().get(link).status_code == 200
+    check = f"from orchestrations.tenancy.access import *; print(caller_for_token({token!r}).actor.role)"
+    assert server.manage("shell", "--no-imports", "--command", check) == "admin"

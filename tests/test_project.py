@@ -1,0 +1,32 @@
+import re
+import tomllib
+
+import pytest
+from django.core.management import call_command
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from tests.support.server import PROJECT_DIR
+
+
+@pytest.mark.django_db
+def test_no_migration_is_missing():
+    # Named, because Django passes over an app that has no migrations at all.
+    call_command("makemigrations", "tenancy", "orchestrations", "goals", "--check", "--dry-run")
+
+
+def test_the_lock_file_is_plain_pins_that_satisfy_every_dependency():
+    lines = (PROJECT_DIR / "requirements.lock").read_text().splitlines()
+    project = tomllib.loads((PROJECT_DIR / "pyproject.toml").read_text())["project"]
+
+    assert all(re.fullmatch(r"[\w.-]+==[\w.]+( ; [^/]+)?", line) for line in lines)
+    pins = dict(line.split()[0].split("==") for line in lines)
+    for requirement in map(Requirement, project["dependencies"] + project["optional-dependencies"]["dev"]):
+        assert pins[canonicalize_name(requirement.name)] in requirement.specifier
+
+
+def test_every_setting_is_in_the_manual():
+    source = (PROJECT_DIR / "console/settings.py").read_text() + (PROJECT_DIR / "console/environment.py").read_text()
+    manual = (PROJECT_DIR / "docs/operations.md").read_text()
+
+    assert [name for name in re.findall(r'"(OUTLAST_\w+)"', source) if f"`{name}`" not in manual] == []
