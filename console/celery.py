@@ -25,10 +25,15 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "console.settings")
 
 
 def make_app() -> Celery:
-    # Celery's Django fixup would close the database connection around every task.
-    celery = Celery("outlast", fixups=[], set_as_current=False)
+    celery = Celery(
+        "outlast",
+        amqp="console.server.broker:AMQP",
+        task_cls="console.server.broker:Hint",
+        fixups=[],  # the one for Django would close the database connection around every task
+        set_as_current=False,
+    )
     celery.conf.update(
-        broker_url=settings.REDIS_URL or "memory://",
+        broker_url=settings.REDIS_URL or "memory://localhost",
         broker_transport=None if settings.REDIS_URL else "console.server.transport:Transport",
         broker_transport_options={
             "max_retries": 0,  # for publishers; workers keep trying

@@ -128,3 +128,15 @@ def test_the_demo_prints_a_link_and_a_token_that_work(make_server):
     assert server.client().get(link).status_code == 200
     check = f"from orchestrations.tenancy.access import *; print(caller_for_token({token!r}).actor.role)"
     assert server.manage("shell", "--no-imports", "--command", check) == "admin"
+
+
+def test_behind_a_tls_proxy_the_public_address_can_sign_in(make_server):
+    server = make_server(env={"OUTLAST_PUBLIC_URL": "https://Outlast.example.com/"}).start()
+    client = server.client(headers={"Host": "outlast.example.com", "Origin": "https://outlast.example.com"})
+    path = server.login_path()
+
+    token = re.search(r"outlast_csrf=(\w+)", client.get(path).headers["Set-Cookie"])[1]
+    response = client.post(path, data={"csrfmiddlewaretoken": token}, headers={"Cookie": f"outlast_csrf={token}"})
+
+    assert re.search(r"outlast_session=[^\n]*HttpOnly[^\n]*Secure", "\n".join(response.headers.get_list("Set-Cookie")))
+    assert client.get("/accounts/login/", headers={"Host": "other.example.com"}).status_code == 400

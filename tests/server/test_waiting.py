@@ -62,6 +62,21 @@ def test_200_open_streams_hold_no_thread_and_no_connection(make_probe, topic):
     assert server.logged_errors() == []
 
 
+def test_a_lost_wake_only_delays_and_a_quiet_stream_is_kept_alive(make_probe):
+    server = make_probe("sqlite", {"PROBE_EVERY_S": "0.05"}).start()
+    client = server.client()
+
+    with ExitStack() as stack, ThreadPoolExecutor() as pool:
+        (lines,) = open_streams(stack, server, "stream", 1)
+        answer = pool.submit(client.post, "/api/take/poll?wait_ms=600000")
+        wait_until(lambda: waiting_on(client, "poll"))
+        assert ": keep-alive" in lines
+
+        for topic in ("stream", "poll"):
+            client.post(f"/api/notes/{topic}?silently", content="unannounced")
+        assert next_data(lines) == answer.result().text == "unannounced"
+
+
 def test_a_long_poll_answers_when_woken(probe, topic):
     client = probe.client()
     with ThreadPoolExecutor() as pool:
@@ -104,4 +119,5 @@ def test_stopping_ends_streams_and_answers_long_polls(make_probe, topic, backend
         assert answer.result().text == "nothing"
         assert not any(line for lines in streams for line in lines)  # a cut connection would raise
     assert server.logged_errors() == []
+    assert "WARNING" not in server.log()
     assert "work in progress" not in server.log()

@@ -94,6 +94,8 @@ def test_writes_go_on_without_redis_and_wakes_and_work_return_with_it(make_probe
         assert next_data(lines) == "during"
         wait_until(lambda: client.post(f"/api/send/{topic}", content="after").is_success)
         assert next_data(lines) == "after"
+    ticks = len(notes(client, "beat"))
+    wait_until(lambda: len(notes(client, "beat")) > ticks)
 
 
 def test_no_request_fails_after_the_database_has_restarted(make_probe, postgres, topic):

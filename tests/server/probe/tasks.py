@@ -19,11 +19,12 @@ def text_of(note):
 
 
 @shared_task(name="probe.write")
-def write(topic, text):
+def write(topic, text, wake=True):
     with transaction.atomic():
         workspace, _ = Workspace.objects.get_or_create(slug=topic)
         Team.objects.create(workspace=workspace, name=f"{uuid.uuid4().hex}:{text}")
-    live.wake([topic])
+    if wake:
+        live.wake([topic])
 
 
 @shared_task(name="probe.stall")

@@ -1,3 +1,4 @@
+import os
 import threading
 
 from django.db import connection
@@ -11,8 +12,9 @@ from console.server.responses import EndOfStream, EventStream, LongPoll, ServerE
 from goals import live
 from tests.server.probe import tasks
 
-# So that whatever arrives in a test was woken, not found by the periodic look.
-waiting.STREAM_FLOOR_S = waiting.LONG_POLL_FLOOR_S = waiting.KEEP_ALIVE_S = 3600
+# So that whatever arrives in a test was woken, not found by the periodic look, unless the test asks for that.
+EVERY_S = float(os.environ.get("PROBE_EVERY_S", "3600"))
+waiting.STREAM_FLOOR_S = waiting.LONG_POLL_FLOOR_S = waiting.KEEP_ALIVE_S = EVERY_S
 
 
 @csrf_exempt
@@ -38,7 +40,7 @@ def census(request):
 
 def notes(request, topic):
     if request.method == "POST":
-        tasks.write(topic, request.body.decode())
+        tasks.write(topic, request.body.decode(), wake="silently" not in request.GET)
     return JsonResponse({"notes": [tasks.text_of(note) for note in tasks.notes(topic)]})
 
 

@@ -1,0 +1,43 @@
+"""How Celery behaves while Redis is away: senders give up quickly, and workers come back quickly."""
+
+import time
+from typing import Any
+
+import celery.app.amqp
+import kombu
+from kombu.exceptions import OperationalError
+
+RECONNECT_EVERY_S = 1.0
+REST_FACTOR = 5  # a sender spends at most about a sixth of its time on a Redis that does not answer
+
+
+class Hint(celery.Task):  # type: ignore[type-arg]  # generic only in the stubs
+    """The base of every task. Sending raises OperationalError when Redis is down.
+
+    A Redis that hangs takes a whole timeout to fail, so the sends that follow fail without trying.
+    """
+
+    _resting_until_s = 0.0
+
+    def apply_async(self, *args: Any, **options: Any) -> Any:
+        started_s = time.monotonic()
+        if started_s < Hint._resting_until_s and "producer" not in options:  # beat brings its own, and can wait
+            raise OperationalError("Redis did not answer a moment ago.")
+        try:
+            return super().apply_async(*args, **options)
+        except OperationalError:
+            failed_s = time.monotonic()
+            Hint._resting_until_s = failed_s + REST_FACTOR * (failed_s - started_s)
+            raise
+
+
+class EagerConnection(kombu.Connection):
+    """kombu's pause between attempts grows to 30 seconds, and deadlines would wait out the last one."""
+
+    def ensure_connection(self, *args: Any, **options: Any) -> Any:
+        pauses = dict.fromkeys(("interval_start", "interval_step", "interval_max"), RECONNECT_EVERY_S)
+        return super().ensure_connection(*args, **options | pauses)
+
+
+class AMQP(celery.app.amqp.AMQP):
+    Connection = EagerConnection
