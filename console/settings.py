@@ -50,7 +50,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "console.middleware.ApiShortcut",  # API requests skip all that follows
-    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "console.pages.assets.Middleware",
     "csp.middleware.CSPMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -81,10 +81,14 @@ TEMPLATES = [
 
 FORM_RENDERER = "console.pages.forms.Renderer"
 
-# WhiteNoise indexes the source folders at start, so there is no collectstatic step. File names carry no hash,
-# so browsers must ask whether a file has changed, or an upgrade would leave them with old scripts.
+# WhiteNoise indexes the source folders at start, so there is no collectstatic step. Browsers keep a file whose URL
+# has the current digest in it; for any other they must ask again, or an upgrade would leave them with old scripts.
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [_ASSETS_DIR / "static"]
+STORAGES = {
+    "default": {"BACKEND": "django.core.files.storage.FileSystemStorage"},
+    "staticfiles": {"BACKEND": "console.pages.assets.Storage"},
+}
 WHITENOISE_USE_FINDERS = True
 WHITENOISE_MAX_AGE = 0
 
