@@ -33,7 +33,8 @@ export function watch(changed) {
   };
   if (typeof SharedWorker === "undefined") followWhileShown(hear);
   else share(hear);
-  addEventListener("offline", () => report("down"));
+  // Only asking tells: a server on this machine is still there when the network is not.
+  addEventListener("offline", changed);
   addEventListener("online", changed);
 }
 

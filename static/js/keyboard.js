@@ -44,7 +44,7 @@ document.addEventListener("keydown", (event) => {
       event.preventDefault();
       target.blur();
     }
-  } else if (!hasModifier && !inDialog) {
+  } else if (!hasModifier && !inDialog && !(key.startsWith("Arrow") && target.matches("input"))) {
     const action = actionFor(key);
     if (!action) return;
     event.preventDefault();

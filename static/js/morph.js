@@ -7,7 +7,8 @@ import { controlsIn, isCheckable, isEdited, stateOf } from "./edits.js";
 import { wasJustSent } from "./requests.js";
 
 // A refresh must not change what someone is about to confirm, nor take away errors that they are mending.
-const IN_USE = "dialog[open], [data-held], form:has(.errorlist)";
+// Once a dialog's form has been refused it follows the server again, so that asking again can work.
+const IN_USE = "dialog[open]:not(:has(.refusal)), [data-held], form:has(.errorlist)";
 
 /**
  * @param {Element} target
@@ -21,6 +22,7 @@ export function morph(target, content, { inner = false, unasked = false }) {
   const kept = new Map(edited.map((control) => [control, stateOf(control)]));
   const focused = document.activeElement;
   const modals = all("dialog:modal");
+  const writingAt = placeOfWriting();
   let complete = true;
 
   /** @param {boolean} inUse */
@@ -53,7 +55,16 @@ export function morph(target, content, { inner = false, unasked = false }) {
   });
 
   restore(modals, focused);
+  if (unasked && writingAt !== undefined && focused?.isConnected) {
+    scrollBy(0, focused.getBoundingClientRect().top - writingAt);
+  }
   return { nodes: /** @type {Node[]} */ (nodes), complete };
+}
+
+/** How far down the screen the person is writing, so that what arrives above does not push it away. */
+function placeOfWriting() {
+  const top = document.querySelector("textarea:focus:not(dialog *)")?.getBoundingClientRect().top;
+  return top !== undefined && top >= 0 && top < innerHeight ? top : undefined;
 }
 
 /**
