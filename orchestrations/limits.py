@@ -8,6 +8,9 @@ UPLOAD_BYTES = 25 * MIB
 JSON_DEPTH = 64
 VALUE_BYTES = 256 * KIB  # an inline artifact, a step's output, an event's payload
 KEY_CHARS = 256  # idempotency keys, case keys, event ids, and the ids that authors choose
+LINE_CHARS = 2_000  # a subject, an author
+REFERENCE_CHARS = 4_096  # an artifact's path or digest
+REASON_CHARS = 10_000
 
 NODES = 500  # also the steps of a workflow
 EDGES = 2_000

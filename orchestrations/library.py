@@ -1,0 +1,159 @@
+"""A workspace's orchestrations: drafts, pins, validation and publishing."""
+
+import secrets
+from dataclasses import dataclass
+
+from django.db import IntegrityError, transaction
+from django.db.models import QuerySet
+
+from orchestrations import workflows
+from orchestrations.authoring import as_document, next_stamp_ms, require_author, require_unchanged
+from orchestrations.clock import now_ms
+from orchestrations.errors import DraftConflict, OrchestrationArchived, OrchestrationNotFound, Unprocessable
+from orchestrations.models import Orchestration, Version
+from orchestrations.spec import pins
+from orchestrations.spec.graph import Graph
+from orchestrations.spec.issues import Issue
+from orchestrations.spec.validate import validate
+from orchestrations.spec.workflow import Workflow
+from orchestrations.tenancy.access import Caller
+from orchestrations.tenancy.models import Team, Workspace
+
+
+@dataclass(frozen=True)
+class Review:
+    """A graph held against the workspace as it is now."""
+
+    issues: list[Issue]
+    references: list[pins.Reference]
+    workflows: dict[str, Workflow]
+
+    @property
+    def stale(self) -> list[pins.Reference]:
+        return [reference for reference in self.references if reference.state == "stale"]
+
+    @property
+    def obstacles(self) -> list[Issue]:
+        """All that stops it from being published."""
+        message = "The workflow `{}` has changed since it was pinned. Refresh the pin to publish the change."
+        return self.issues + [
+            Issue("stale_workflow", message.format(pin.automation_id), node_id=pin.node_id, field="automation_id")
+            for pin in self.stale
+        ]
+
+
+class OrchestrationInvalid(Unprocessable):
+    code = "orchestration_invalid"
+
+    def __init__(self, issues: list[Issue]) -> None:
+        more = f" There are {len(issues) - 1} more issues in the report." if len(issues) > 1 else ""
+        super().__init__(issues[0].message + more)
+        self.issues = issues
+
+
+def all_of(workspace: Workspace) -> QuerySet[Orchestration]:
+    rows: QuerySet[Orchestration] = Orchestration.objects.of(workspace).filter(standalone=False)
+    return rows.order_by("-updated_at_ms", "slug")
+
+
+def get(workspace: Workspace, orchestration_id: str, *, lock: bool = False) -> Orchestration:
+    rows = all_of(workspace).filter(slug=orchestration_id)
+    found = (rows.select_for_update(no_key=True) if lock else rows).first()
+    if found is None:
+        raise OrchestrationNotFound(f"There is no orchestration `{orchestration_id}`.")
+    return found
+
+
+def version_of(orchestration: Orchestration, number: int) -> Version:
+    if not 1 <= number <= orchestration.latest_version:
+        raise OrchestrationNotFound(f"`{orchestration.slug}` has no published version {number}.")
+    return orchestration.versions.get(number=number)
+
+
+def review(workspace: Workspace, graph: Graph) -> Review:
+    used = workflows.definitions(workspace, (node.automation_id for node in graph.workflow_nodes))
+    teams = set(Team.objects.of(workspace).values_list("name", flat=True))
+    return Review(validate(graph, used, teams), pins.references(graph, used), used)
+
+
+def create(caller: Caller, orchestration_id: str | None, graph: Graph) -> Orchestration:
+    require_author(caller)
+    slug, stamp_ms = orchestration_id or f"orchestration-{secrets.token_hex(6)}", now_ms()
+    row = Orchestration(workspace=caller.workspace, slug=slug, created_at_ms=stamp_ms, updated_at_ms=stamp_ms)
+    row.name, row.document = graph.name, as_document(graph.written())
+    try:
+        with transaction.atomic():
+            row.save(force_insert=True)
+    except IntegrityError:
+        raise DraftConflict(f"There is already an orchestration `{slug}`.") from None
+    return row
+
+
+@transaction.atomic
+def replace(caller: Caller, orchestration_id: str, graph: Graph, expected_updated_at_ms: int) -> Orchestration:
+    return _saved(_editable(caller, orchestration_id, expected_updated_at_ms), graph)
+
+
+@transaction.atomic
+def refresh_pins(
+    caller: Caller, orchestration_id: str, expected_updated_at_ms: int | None = None, *, keep_stale: bool = False
+) -> tuple[Orchestration, list[str]]:
+    """Pins each node whose workflow exists, and says which nodes that changed."""
+    row = _editable(caller, orchestration_id, expected_updated_at_ms)
+    before = row.draft
+    used = workflows.definitions(caller.workspace, (node.automation_id for node in before.workflow_nodes))
+    after = pins.pinned(before, used, keep_stale=keep_stale)
+    changed = [new.node_id for old, new in zip(before.nodes, after.nodes, strict=True) if old != new]
+    return (_saved(row, after) if changed else row), changed
+
+
+@transaction.atomic
+def publish(
+    caller: Caller, orchestration_id: str, expected_updated_at_ms: int | None = None, note: str = ""
+) -> Version:
+    row = _editable(caller, orchestration_id, expected_updated_at_ms)
+    reviewed = review(caller.workspace, row.draft)
+    if reviewed.obstacles:
+        raise OrchestrationInvalid(reviewed.obstacles)
+    return add_version(row, reviewed.workflows, caller.actor.name, note)
+
+
+def add_version(row: Orchestration, used: dict[str, Workflow], published_by: str, note: str = "") -> Version:
+    """Freezes the draft of a locked row."""
+    row.latest_version += 1
+    row.save(update_fields=["latest_version"])
+    return row.versions.create(
+        number=row.latest_version,
+        document=row.document,
+        workflows=as_document({automation_id: workflow.written() for automation_id, workflow in used.items()}),
+        note=note,
+        published_by=published_by,
+        published_at_ms=now_ms(),
+    )
+
+
+@transaction.atomic
+def archive(caller: Caller, orchestration_id: str, expected_updated_at_ms: int | None = None) -> Orchestration:
+    require_author(caller)
+    row = get(caller.workspace, orchestration_id, lock=True)
+    if row.archived:
+        return row
+    require_unchanged(row.updated_at_ms, expected_updated_at_ms)
+    row.archived = True
+    return _saved(row, row.draft)
+
+
+def _editable(caller: Caller, orchestration_id: str, expected_updated_at_ms: int | None) -> Orchestration:
+    require_author(caller)
+    row = get(caller.workspace, orchestration_id, lock=True)
+    if row.archived:
+        raise OrchestrationArchived(f"`{orchestration_id}` is archived, so it can no longer be changed or published.")
+    require_unchanged(row.updated_at_ms, expected_updated_at_ms)
+    return row
+
+
+def _saved(row: Orchestration, graph: Graph) -> Orchestration:
+    row.name, row.document = graph.name, as_document(graph.written())
+    row.updated_at_ms = next_stamp_ms(row.updated_at_ms)
+    row.save()
+    return row

@@ -1,0 +1,90 @@
+"""Definitions as they are stored. Documents are kept as JSON text, which every database returns as it was given."""
+
+import json
+import secrets
+from functools import lru_cache
+
+from django.db import models
+
+from orchestrations.spec.graph import Graph
+from orchestrations.spec.workflow import Workflow
+from orchestrations.tenancy.models import Workspace, WorkspaceQuerySet
+
+
+def _new_key() -> str:
+    return secrets.token_hex(8)
+
+
+@lru_cache(maxsize=256)
+def _workflow(document: str) -> Workflow:
+    return Workflow.model_validate(json.loads(document))
+
+
+class StoredWorkflow(models.Model):
+    workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False)
+    automation_id = models.CharField(max_length=256)
+    document = models.TextField()
+    created_at_ms = models.BigIntegerField()
+    updated_at_ms = models.BigIntegerField()
+
+    objects = WorkspaceQuerySet.as_manager()
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["workspace", "automation_id"], name="one_workflow_per_id"),)
+
+    def __str__(self) -> str:
+        return self.automation_id
+
+    @property
+    def definition(self) -> Workflow:
+        return _workflow(self.document)
+
+
+class Orchestration(models.Model):
+    """The draft, and what its versions hang from."""
+
+    # Random, so that a cached plan can never be taken for that of another database or a deleted orchestration.
+    id = models.CharField(primary_key=True, max_length=16, default=_new_key)
+    workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False)
+    slug = models.CharField(max_length=300)  # the `orchestration_id` that callers know
+    name = models.CharField(max_length=256)
+    document = models.TextField()
+    archived = models.BooleanField(default=False)
+    standalone = models.BooleanField(default=False)  # made to run one workflow alone, and shown nowhere
+    latest_version = models.IntegerField(default=0)
+    created_at_ms = models.BigIntegerField()
+    updated_at_ms = models.BigIntegerField()
+
+    objects = WorkspaceQuerySet.as_manager()
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["workspace", "slug"], name="one_orchestration_per_id"),)
+
+    def __str__(self) -> str:
+        return self.slug
+
+    @property
+    def draft(self) -> Graph:
+        return Graph.model_validate(json.loads(self.document))
+
+
+class Version(models.Model):
+    """Never changed once written. It holds its own copy of each workflow, so no later edit can strand a goal."""
+
+    orchestration = models.ForeignKey(Orchestration, models.CASCADE, related_name="versions", db_index=False)
+    number = models.IntegerField()
+    document = models.TextField()
+    workflows = models.TextField()
+    note = models.TextField(blank=True)
+    published_by = models.TextField()
+    published_at_ms = models.BigIntegerField()
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["orchestration", "number"], name="one_version_per_number"),)
+
+    def __str__(self) -> str:
+        return f"{self.orchestration_id} v{self.number}"
+
+    @property
+    def graph(self) -> Graph:
+        return Graph.model_validate(json.loads(self.document))

@@ -1,0 +1,39 @@
+"""Versions, ready for the kernel."""
+
+import json
+from functools import lru_cache
+
+from orchestrations import library, workflows
+from orchestrations.errors import OrchestrationNotFound
+from orchestrations.models import Orchestration, Version
+from orchestrations.spec import pins
+from orchestrations.spec.plan import Plan
+from orchestrations.spec.workflow import Workflow
+
+
+@lru_cache(maxsize=512)
+def published(orchestration_pk: str, number: int) -> Plan:
+    """A version never changes, so every process may keep it."""
+    rows = Version.objects.select_related("orchestration").defer("orchestration__document")
+    version = rows.filter(orchestration_id=orchestration_pk, number=number).first()
+    if version is None:
+        raise OrchestrationNotFound(f"There is no published version {number}.")
+    used = {name: Workflow.model_validate(document) for name, document in json.loads(version.workflows).items()}
+    return Plan(version.orchestration.slug, number, version.graph, used, version.published_at_ms)
+
+
+def of(orchestration: Orchestration, version: int) -> Plan:
+    """Version 0 is the draft."""
+    if version == 0:
+        return of_draft(orchestration)
+    return published(orchestration.pk, library.version_of(orchestration, version).number)
+
+
+def of_draft(orchestration: Orchestration) -> Plan:
+    """The draft with the workflows as they are now, pinned or not."""
+    draft, workspace = orchestration.draft, orchestration.workspace
+    graph = pins.pinned(draft, workflows.definitions(workspace, (node.automation_id for node in draft.workflow_nodes)))
+    reviewed = library.review(workspace, graph)
+    if reviewed.issues:
+        raise library.OrchestrationInvalid(reviewed.issues)
+    return Plan(orchestration.slug, 0, graph, reviewed.workflows)

@@ -1,0 +1,118 @@
+"""CEL expressions: checked when saved, and evaluated within bounds."""
+
+import math
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TypeAlias
+
+from cel_expr_python import cel
+from cel_expr_python.ext import ext_optional, ext_strings
+
+from orchestrations import limits
+from orchestrations.spec import cost, documents, syntax
+from orchestrations.spec.documents import Json
+
+NAMES = ("goal", "input", "steps", "case", "now_ms")
+
+# Gives the value of a name. Where fields are listed only those are needed, which spares loading the others.
+Scope: TypeAlias = Callable[[str, frozenset[str] | None], Json]
+
+_ENVIRONMENT = cel.NewEnv(
+    variables=dict.fromkeys(NAMES, cel.Type.DYN),
+    extensions=[ext_strings.ExtStrings(), ext_optional.ExtOptional()],
+)
+_STATUS = re.compile(r"^[A-Z_]+: (ERROR: <input>:)?|\s*\[[A-Z_]+\]$")
+_MIXED_NUMBERS = re.compile(r"int64, double|double, u?int64")
+
+
+class ExpressionError(Exception):
+    def __init__(self, source: str, cause: str) -> None:
+        shown = source if len(source) <= limits.EXPRESSION_CHARS else f"{source[:80]}…"
+        super().__init__(f"`{shown}`: {cause}")
+        self.source, self.cause = source, cause
+
+
+@dataclass(frozen=True)
+class Expression:
+    source: str
+    program: cel.Expression
+    tree: syntax.Tree
+    reads: dict[str, frozenset[str] | None]
+
+    def evaluate(self, scope: Scope) -> Json:
+        data = {name: scope(name, self.reads[name]) for name in NAMES if name in self.reads}
+        if cost.work_bytes(self.tree, data) > limits.EXPRESSION_WORK_BYTES:
+            limit_mib = limits.EXPRESSION_WORK_BYTES // limits.MIB
+            raise ExpressionError(self.source, f"on this data it could need more than the limit of {limit_mib} MiB")
+        try:
+            result = self.program.eval(data=_for_cel(data))
+        except RuntimeError as error:
+            raise ExpressionError(self.source, _explained(str(error))) from None
+        return self._as_json(result)
+
+    def holds(self, scope: Scope) -> bool:
+        result = self.evaluate(scope)
+        if not isinstance(result, bool):
+            shown = documents.canonical(result)[:80].decode(errors="ignore")
+            raise ExpressionError(self.source, f"a condition must be true or false, and this is {shown}")
+        return result
+
+    def _as_json(self, result: cel.Value) -> Json:
+        try:
+            if result.type() == cel.Type.ERROR:
+                raise ExpressionError(self.source, _explained(result.value()))
+            return documents.cleaned(result.plain_value())
+        except documents.NotJson as error:
+            raise ExpressionError(self.source, f"its result is not JSON. {error}") from None
+        except (RuntimeError, SystemError, ValueError, OverflowError):  # how the library meets what it cannot convert
+            cause = "its result is not JSON. An optional needs `orValue()`, and a time needs `string()`."
+            raise ExpressionError(self.source, cause) from None
+
+
+@lru_cache(maxsize=4096)
+def compiled(source: str) -> Expression:
+    """Types are left to run time: the library's checker refuses sound expressions such as `a ? 'x' : null`."""
+    if len(source) > limits.EXPRESSION_CHARS:
+        raise ExpressionError(source, f"it is longer than the limit of {limits.EXPRESSION_CHARS:,} characters")
+    try:
+        program = _ENVIRONMENT.compile(source, disable_check=True)
+    except RuntimeError as error:
+        raise ExpressionError(source, _explained(str(error))) from None
+    tree = syntax.tree_of(program.serialize())
+    return Expression(source, program, tree, syntax.names_read(tree))
+
+
+@lru_cache(maxsize=4096)
+def problem_in(source: str) -> str | None:
+    """What can be known to be wrong before there is data: bad syntax, or a name that does not exist."""
+    try:
+        compiled(source)
+        _ENVIRONMENT.compile(source)
+    except ExpressionError as error:
+        return str(error)
+    except RuntimeError as error:
+        if unknown := re.search(r"undeclared reference to '([^']*)'", str(error)):
+            return f"`{source}`: nothing is called `{unknown[1]}`. The names in scope are {', '.join(NAMES)}."
+    return None
+
+
+def _for_cel(value: Json) -> Json:
+    """One integer past 64 bits would spoil the whole variable."""
+    if isinstance(value, dict):
+        return {key: _for_cel(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_for_cel(item) for item in value]
+    if isinstance(value, int) and not -(2**63) <= value < 2**63:
+        return float(value) if value.bit_length() < 1024 else (math.inf if value > 0 else -math.inf)
+    return value
+
+
+def _explained(message: str) -> str:
+    cause = documents.storable(_STATUS.sub("", message.split("\n")[0]))[:500]
+    if _MIXED_NUMBERS.search(cause):
+        return f"{cause}. It mixes an int and a double: use double() on the int."
+    if cause == "Iteration budget exceeded":
+        return "its loops take more than the limit of 10,000 turns"
+    return re.sub(r"^\d+:(\d+): (.*)", r"\2 (at character \1)", cause)

@@ -1,0 +1,96 @@
+"""JSON values and text with `{{ expressions }}` in them. Only a definition is ever a template: data is not."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from urllib.parse import quote
+
+from orchestrations import limits
+from orchestrations.spec import documents, expressions
+from orchestrations.spec.documents import Json
+from orchestrations.spec.expressions import ExpressionError, Scope
+
+# Strings are passed over whole, so that braces in them or in a map do not end the expression.
+_TOKEN = re.compile(
+    r"""'{3}.*?'{3}|"{3}.*?"{3}|\b[rR](?:'[^']*'|"[^"]*")|'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[{}]""", re.DOTALL
+)
+_IN_HOST = re.compile(r"[^/?#]*//[^/?#]*")
+
+
+@lru_cache(maxsize=4096)
+def _pieces(text: str) -> tuple[str, ...]:
+    """Plain text at even places, the source of expressions at odd ones."""
+    pieces, at = [], 0
+    while (opening := text.find("{{", at)) >= 0:
+        closing = _closing(text, opening + 2)
+        pieces += [text[at:opening], text[opening + 2 : closing].strip()]
+        at = closing + 2
+    return (*pieces, text[at:])
+
+
+def _closing(text: str, start: int) -> int:
+    depth = 0
+    for token in _TOKEN.finditer(text, start, start + 2 * limits.EXPRESSION_CHARS):
+        if token[0] == "}" and depth == 0 and text.startswith("}}", token.start()):
+            return token.start()
+        depth += {"{": 1, "}": -1}.get(token[0], 0)
+    cause = f"no `}}}}` closes this within the limit of {limits.EXPRESSION_CHARS:,} characters"
+    raise ExpressionError(text[start - 2 : start + 60], cause)
+
+
+def problems_in(template: Json) -> Iterator[str]:
+    if isinstance(template, dict | list):
+        for item in template.values() if isinstance(template, dict) else template:
+            yield from problems_in(item)
+    elif isinstance(template, str) and "{{" in template:
+        try:
+            yield from filter(None, map(expressions.problem_in, _pieces(template)[1::2]))
+        except ExpressionError as error:
+            yield str(error)
+
+
+class Filler:
+    """Fills the templates of one step or edge, and stops once together they pass a size that nothing may have."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+        self._left_bytes = 2 * limits.BODY_BYTES
+
+    def value(self, template: Json) -> Json:
+        if isinstance(template, dict):
+            return {key: self.value(item) for key, item in template.items()}
+        if isinstance(template, list):
+            return [self.value(item) for item in template]
+        if not isinstance(template, str) or "{{" not in template:
+            return template
+        match _pieces(template):
+            case ("", source, ""):
+                return self._evaluate(source)
+        return self.text(template)
+
+    def text(self, template: str) -> str:
+        pieces = enumerate(_pieces(template))
+        return "".join(documents.as_text(self._evaluate(piece)) if place % 2 else piece for place, piece in pieces)
+
+    def url(self, template: str) -> str:
+        """A value may give the start of the URL. Anywhere else it cannot leave the part that it fills."""
+        url = ""
+        for place, piece in enumerate(_pieces(template)):
+            if place % 2 == 0:
+                url += piece
+                continue
+            filled = documents.as_text(self._evaluate(piece))
+            if not url:
+                url = filled
+            elif _IN_HOST.fullmatch(url):
+                url += quote(filled, safe=":[]")
+            else:
+                url += filled.replace(".", "%2E") if filled in (".", "..") else quote(filled, safe="")
+        return url
+
+    def _evaluate(self, source: str) -> Json:
+        result = expressions.compiled(source).evaluate(self._scope)
+        self._left_bytes -= documents.size_bytes(result)
+        if self._left_bytes < 0:
+            raise ExpressionError(source, f"the result is past the limit of {limits.VALUE_BYTES // limits.KIB} KiB")
+        return result

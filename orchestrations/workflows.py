@@ -1,0 +1,76 @@
+"""A workspace's workflows."""
+
+import secrets
+from collections.abc import Iterable
+
+from django.db import transaction
+
+from orchestrations.authoring import as_document, next_stamp_ms, require_author, require_unchanged
+from orchestrations.clock import now_ms
+from orchestrations.errors import InvalidDefinition, WorkflowExists, WorkflowNotFound
+from orchestrations.models import StoredWorkflow
+from orchestrations.spec.documents import Json
+from orchestrations.spec.workflow import Workflow
+from orchestrations.spec.workflow_checks import require_runnable
+from orchestrations.tenancy.access import Caller
+from orchestrations.tenancy.models import Workspace
+
+_ROUTE_WORDS = ("runs", "events")
+
+
+def all_of(workspace: Workspace) -> list[StoredWorkflow]:
+    return list(StoredWorkflow.objects.of(workspace).order_by("automation_id"))
+
+
+def get(workspace: Workspace, automation_id: str, *, lock: bool = False) -> StoredWorkflow:
+    rows = StoredWorkflow.objects.of(workspace).filter(automation_id=automation_id)
+    found: StoredWorkflow | None = (rows.select_for_update() if lock else rows).first()
+    if found is None:
+        raise WorkflowNotFound(f"There is no workflow `{automation_id}`.")
+    return found
+
+
+def definitions(workspace: Workspace, automation_ids: Iterable[str]) -> dict[str, Workflow]:
+    rows = StoredWorkflow.objects.of(workspace).filter(automation_id__in=set(automation_ids))
+    return {row.automation_id: row.definition for row in rows}
+
+
+def create(caller: Caller, workflow: Workflow) -> StoredWorkflow:
+    """Sending the same workflow again is harmless. Another under the same id never overwrites it."""
+    require_author(caller)
+    require_runnable(workflow)
+    automation_id = workflow.automation_id or f"workflow-{secrets.token_hex(6)}"
+    if automation_id in _ROUTE_WORDS:
+        raise InvalidDefinition(f"`automation_id` cannot be `{automation_id}`, which names a route.")
+    written = {**workflow.written(), "automation_id": automation_id}
+    stamp_ms = now_ms()
+    row: StoredWorkflow = StoredWorkflow.objects.of(caller.workspace).get_or_create(
+        workspace=caller.workspace,
+        automation_id=automation_id,
+        defaults={"document": as_document(written), "created_at_ms": stamp_ms, "updated_at_ms": stamp_ms},
+    )[0]
+    if row.definition.written() != written:
+        raise WorkflowExists(f"There is already a workflow `{automation_id}`. Change it with PATCH.")
+    return row
+
+
+@transaction.atomic
+def update(
+    caller: Caller, automation_id: str, fields: dict[str, Json], expected_updated_at_ms: int | None = None
+) -> StoredWorkflow:
+    """Replaces the top-level fields that are given."""
+    require_author(caller)
+    row = get(caller.workspace, automation_id, lock=True)
+    require_unchanged(row.updated_at_ms, expected_updated_at_ms)
+    workflow = Workflow.read({**row.definition.written(), **fields})
+    if workflow.automation_id != automation_id:
+        raise InvalidDefinition("`automation_id` cannot be changed.")
+    require_runnable(workflow)
+    row.document, row.updated_at_ms = as_document(workflow.written()), next_stamp_ms(row.updated_at_ms)
+    row.save()
+    return row
+
+
+def delete(caller: Caller, automation_id: str) -> None:
+    require_author(caller)
+    get(caller.workspace, automation_id).delete()
