@@ -1,0 +1,46 @@
+"""State, events and records as stored text: `[format, body]`. An older format is upgraded here, as it is read."""
+
+from functools import reduce
+from operator import or_
+from typing import Any, TypeVar
+
+import msgspec
+
+from goals.kernel import events
+from goals.kernel.events import Event
+
+FORMAT = 1
+
+T = TypeVar("T")
+
+_ENCODER = msgspec.json.Encoder()
+_WRAPPER = msgspec.json.Decoder(tuple[int, msgspec.Raw])
+_EVENT: msgspec.json.Decoder[Any] = msgspec.json.Decoder(reduce(or_, events.KINDS))
+
+
+class UnknownFormat(Exception):
+    pass
+
+
+def encode(stored: object) -> str:
+    return _ENCODER.encode((FORMAT, stored)).decode()
+
+
+def decode(text: str, kind: type[T]) -> T:
+    return msgspec.json.decode(_current(text), type=kind)
+
+
+def decode_event(text: str) -> Event:
+    event: Event = _EVENT.decode(_current(text))
+    return event
+
+
+def copy(stored: T) -> T:
+    return msgspec.json.decode(_ENCODER.encode(stored), type=type(stored))
+
+
+def _current(text: str) -> msgspec.Raw:
+    written_in, body = _WRAPPER.decode(text)
+    if written_in != FORMAT:
+        raise UnknownFormat(f"This was stored in format {written_in}, by a later release. This one reads {FORMAT}.")
+    return body

@@ -1,0 +1,150 @@
+"""Turns a command into events: first whatever is overdue, then the command, then all that follows from it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from goals.kernel import actions, agenda, codec
+from goals.kernel import commands as c
+from goals.kernel import events as e
+from goals.kernel.commands import APPLIED, Command, Outcome, Receipt
+from goals.kernel.ledger import Ledger, Lookup
+from goals.kernel.permissions import authorize
+from goals.kernel.rules import budgets, clocks, handoffs, inbox, jobs, lifecycle, recovery, steps, updates, waits
+from goals.kernel.state import State
+from goals.kernel.turn import Turn
+from orchestrations.errors import Refusal
+from orchestrations.tenancy.actor import ENGINE, Actor
+
+# Pure steps and automatic transitions chain under the goal's lock for this many events. A worker does the rest.
+CHAIN_EVENTS = 200
+
+
+@dataclass(frozen=True)
+class Decision:
+    """To be stored even when it holds a refusal: overdue deadlines and `on_limit` have still happened."""
+
+    state: State
+    ledger: Ledger
+    outcome: Outcome = APPLIED
+    refusal: Refusal | None = None
+    receipt: Receipt | None = None  # to keep under the command's key
+    repeated: bool = False
+    then: c.OpenCase | None = None  # the next generation, to `begin` in the same transaction
+
+
+def begin(command: c.Start | c.OpenCase, actor: Actor, now_ms: int, lookup: Lookup) -> Decision:
+    """Decides a goal's first events. A refusal is raised, since there is nothing to store."""
+    authorize(actor, type(command))
+    turn = Turn(None, actor, now_ms, lookup)
+    outcome = APPLIED
+    if isinstance(command, c.Start):
+        lifecycle.start(turn, command)
+    else:
+        lifecycle.open_case(turn, command)
+        if command.event:
+            outcome = inbox.receive(turn, command.event)
+    _settle(turn)
+    then = inbox.next_generation(turn, None)
+    return Decision(turn.state, turn.ledger, outcome, receipt=_receipt(command, outcome), then=then)
+
+
+def decide(
+    state: State, command: Command, actor: Actor, now_ms: int, lookup: Lookup, earlier: Receipt | None = None
+) -> Decision:
+    """`earlier` is the receipt already held under the command's key, if there is one. `state` is left as it is."""
+    turn = Turn(codec.copy(state), ENGINE, now_ms, lookup)
+    if state.yielded:
+        turn.emit(e.Continued())
+    _settle(turn)
+    outcome, refusal, settled_at = APPLIED, None, turn.state.cursor
+    turn.actor = actor
+    try:
+        authorize(actor, type(command), turn.state)
+        outcome = _apply(turn, command) if earlier is None else _repeat(turn, command, earlier)
+    except Refusal as error:
+        refusal = error
+    if turn.state.cursor > settled_at:
+        _settle(turn)
+    reopening = command if isinstance(command, c.Receive) and outcome.word == "reopens" else None
+    receipt = None if refusal or earlier or reopening else _receipt(command, outcome)
+    turn.actor = ENGINE
+    then = inbox.next_generation(turn, reopening)
+    return Decision(turn.state, turn.ledger, outcome, refusal, receipt, repeated=earlier is not None, then=then)
+
+
+def _receipt(command: Command, outcome: Outcome) -> Receipt | None:
+    once = command.once()
+    return Receipt(once.content, outcome) if once and command.uses_up_key(outcome) else None
+
+
+def _repeat(turn: Turn, command: Command, earlier: Receipt) -> Outcome:
+    once = command.once()
+    if once is None or once.content != earlier.content:
+        name = "event_id" if isinstance(command, c.Receive) else "idempotency_key"
+        raise command.key_reused(f"This `{name}` has been used with other content.")
+    return handoffs.transition_again(turn, earlier.outcome) if isinstance(command, c.Transition) else earlier.outcome
+
+
+def _apply(turn: Turn, command: Command) -> Outcome:
+    if isinstance(command, c.Act):
+        command = actions.command_for(turn, command)
+    return _HANDLERS[type(command)](turn, command)
+
+
+def _settle(turn: Turn) -> None:
+    """The one fixed order. Deadlines come before new work, so nothing starts that a deadline would have stopped."""
+    turn.actor = ENGINE
+    limit = turn.state.cursor + CHAIN_EVENTS
+    while True:
+        if clocks.react(turn):
+            continue
+        deadline = agenda.next_deadline(turn.state)
+        if deadline and deadline.at_ms <= turn.now_ms:
+            deadline.fire(turn)
+            continue
+        if turn.state.yielded:
+            return
+        if turn.state.cursor >= limit:
+            turn.emit(e.Yielded())
+        elif not (steps.advance(turn) or handoffs.advance(turn)):
+            return
+
+
+_HANDLERS: dict[type[Command], Callable[[Turn, Any], Outcome]] = {
+    c.Tick: lambda _turn, _command: APPLIED,
+    c.Pause: lifecycle.pause,
+    c.Resume: lifecycle.resume,
+    c.Cancel: lifecycle.cancel,
+    c.Upgrade: lifecycle.upgrade,
+    c.ExtendBudget: budgets.extend,
+    c.Transition: handoffs.transition,
+    c.TakeEdge: handoffs.take_edge,
+    c.Complete: handoffs.complete,
+    c.DecideHandoff: handoffs.decide,
+    c.ResolveWait: waits.resolve,
+    c.DecideApproval: waits.decide_approval,
+    c.DeliverWebhook: waits.deliver_webhook,
+    c.ClaimJob: jobs.claim,
+    c.RenewLease: jobs.renew,
+    c.RecordProgress: jobs.record_progress,
+    c.CompleteJob: jobs.complete,
+    c.FailJob: jobs.fail,
+    c.RetrySteps: recovery.retry,
+    c.PassStep: recovery.pass_step,
+    c.RequeueStep: recovery.requeue,
+    c.RepairStep: recovery.repair,
+    c.DecideEffect: recovery.decide_effect,
+    c.Compensate: recovery.compensate,
+    c.Receive: inbox.receive,
+    c.Reply: updates.reply,
+    c.Note: updates.note,
+    c.Assign: updates.assign,
+    c.Escalate: updates.escalate,
+    c.SetDetails: updates.set_details,
+    c.TakeOver: updates.take_over,
+    c.HandBack: updates.hand_back,
+    c.Dismiss: updates.dismiss,
+    c.Close: updates.close,
+    c.FailReply: updates.fail_reply,
+}

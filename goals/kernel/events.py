@@ -1,0 +1,335 @@
+"""What has happened. An event records an outcome, never a question. Its tag is its stored name and never changes."""
+
+from typing import Literal
+
+from goals.kernel.case_state import Batch, Clock, Details, Envelope, Pending, Tally, Windows
+from goals.kernel.run_state import Job, Lease
+from goals.kernel.state import EndCause, EndStatus, Exit, Handoff, PauseCause, Policy, Wait
+from goals.kernel.values import NO_USAGE, NULL, Frozen, Usage, Value
+from orchestrations.spec.waits import WaitKind
+
+
+class Event(Frozen, tag_field="event"):
+    @property
+    def name(self) -> str:
+        return str(self.__struct_config__.tag)
+
+
+class Entry(Frozen):
+    """An event in its place in the log."""
+
+    cursor: int
+    at_ms: int
+    actor: str  # empty for the engine
+    event: Event
+
+
+# The goal
+
+
+class CaseOpening(Frozen):
+    details: Details
+    windows: Windows
+    clock_ids: tuple[str, ...] = ()
+    tally: Tally = Tally()
+    pending: Pending | None = None  # customer messages that an earlier generation left untaken
+
+
+class Started(Event, tag="goal.started"):
+    goal_id: str
+    orchestration_id: str
+    version: int
+    objective: str
+    node_id: str
+    policy: Policy
+    metadata: Value = NULL
+    case: CaseOpening | None = None
+
+
+class Paused(Event, tag="goal.paused"):
+    cause: PauseCause
+    reason: str | None = None
+
+
+class Resumed(Event, tag="goal.resumed"):
+    reason: str | None = None
+
+
+class Ended(Event, tag="goal.ended"):
+    status: EndStatus
+    cause: EndCause
+    reason: str | None = None
+
+
+class Upgraded(Event, tag="goal.upgraded"):
+    version: int
+    from_version: int
+    windows: Windows | None = None
+    clock_ids: tuple[str, ...] = ()
+    inbox_types: tuple[str, ...] = ()
+
+
+class BudgetExtended(Event, tag="goal.budget_extended"):
+    policy: Policy
+    reason: str | None = None
+
+
+class Yielded(Event, tag="goal.yielded"):
+    pass
+
+
+class Continued(Event, tag="goal.continued"):
+    pass
+
+
+class Notified(Event, tag="goal.notified"):
+    to: str  # a user or a team; empty where there is nobody in particular
+    text: str
+    escalation: bool = False
+
+
+# Edges
+
+
+class AwaitingTransition(Event, tag="goal.awaiting_transition"):
+    node_id: str
+
+
+class EdgeFailed(Event, tag="goal.edge_failed"):
+    edge_id: str
+    error: str
+
+
+class HandoffProposed(Event, tag="goal.handoff_pending_approval"):
+    handoff: Handoff
+
+
+class HandoffDecided(Event, tag="goal.handoff_decided"):
+    handoff: int
+    approved: bool
+    reason: str | None = None
+
+
+class HandoffDropped(Event, tag="goal.handoff_dead_lettered"):
+    handoff: int
+    reason: str
+
+
+class Transitioned(Event, tag="goal.transitioned"):
+    handoff: Handoff
+    hop: bool = False
+
+
+class TerminalReached(Event, tag="goal.terminal_node_reached"):
+    edge_id: str | None  # none where the root is itself a terminal
+    exit: Exit
+
+
+# Runs and steps
+
+
+class RunStarted(Event, tag="run.started"):
+    run: int
+    node_id: str
+    automation_id: str
+    handoff: int = 0
+
+
+class RunCompleted(Event, tag="run.completed"):
+    run: int
+
+
+class RunCancelled(Event, tag="run.cancelled"):
+    run: int
+
+
+class CompensationStarted(Event, tag="run.compensation_started"):
+    run: int
+    step_ids: tuple[str, ...]
+    reason: str | None = None
+
+
+class StepEvent(Event):
+    run: int
+    step_id: str
+
+
+class StepOffered(StepEvent, tag="step.offered"):
+    attempt: int
+    job: Job
+
+
+class StepClaimed(StepEvent, tag="step.claimed"):
+    lease: Lease
+
+
+class StepProgressed(StepEvent, tag="step.progressed"):
+    entry: Value
+    usage: Usage = NO_USAGE
+
+
+class StepCompleted(StepEvent, tag="step.completed"):
+    output: Value = NULL
+    usage: Usage = NO_USAGE
+    decision: str | None = None
+    acted: bool = False
+    by_hand: Literal["passed", "it_happened"] | None = None
+    reason: str | None = None
+
+
+class StepSkipped(StepEvent, tag="step.skipped"):
+    reason: str
+
+
+class StepFailed(StepEvent, tag="step.failed"):
+    attempt: int
+    error: str
+    then: Literal["backoff", "failed", "uncertain"] = "failed"
+    retry_at_ms: int | None = None
+    usage: Usage = NO_USAGE
+
+
+class StepCancelled(StepEvent, tag="step.cancelled"):
+    reason: str | None = None
+
+
+class StepRetried(StepEvent, tag="step.retried"):
+    fresh_attempts: bool = False  # granted by a person, rather than the end of a back-off
+    reason: str | None = None
+
+
+class StepRepaired(StepEvent, tag="step.repaired"):
+    definition: Value
+    reason: str | None = None
+
+
+class StepsRequeued(Event, tag="run.steps_requeued"):
+    run: int
+    step_ids: tuple[str, ...]
+    reason: str | None = None
+
+
+# Waits
+
+
+class WaitOpened(Event, tag="wait.opened"):
+    wait: Wait
+
+
+class WaitEvent(Event):
+    wait: int
+    kind: WaitKind
+
+
+class WaitWoken(WaitEvent, tag="wait.woken"):
+    outcome: str
+    result: Value = NULL
+    wake_key: str | None = None
+
+
+class WaitTimedOut(WaitEvent, tag="wait.timed_out"):
+    action: Literal["cancel", "resume"]
+
+
+class WaitAlarmed(WaitEvent, tag="wait.alarmed"):
+    action: Literal["remind", "escalate"]
+    next_at_ms: int | None = None
+
+
+class WaitCancelled(WaitEvent, tag="wait.cancelled"):
+    pass
+
+
+# Cases
+
+
+class MessageReceived(Event, tag="case.event_received"):
+    seq: int
+    type: str
+    author: str | None = None
+    for_inbox: bool = False  # an inbox edge names its type; otherwise it is only recorded
+
+
+class BatchTaken(Event, tag="case.batch_taken"):
+    batch: Batch
+    rest: Pending | None = None
+
+
+class Overtaken(Event, tag="case.overtaken"):
+    by: Literal["customer", "reply", "takeover"]
+    step_id: str
+    node_id: str  # the inbox that the goal returns to
+    untaken: Pending | None = None
+
+
+class Replied(Event, tag="case.replied"):
+    seq: int
+    answers: Literal["batch", "all", "nothing"]
+    answered: int = 0
+    oldest_unanswered: Envelope | None = None
+
+
+class ReplyFailed(Event, tag="case.reply_failed"):
+    seq: int
+    error: str
+    unanswered_again: int = 0
+    oldest_unanswered: Envelope | None = None
+
+
+class Dismissed(Event, tag="case.dismissed"):
+    dismissed: int
+
+
+class Noted(Event, tag="case.noted"):
+    seq: int
+
+
+class DetailsChanged(Event, tag="case.changed"):
+    change: Literal["assign", "escalate", "set", "take_over", "hand_back", "summary", "subject"]
+    details: Details
+
+
+class Superseded(Event, tag="case.reopened"):
+    goal_id: str
+
+
+class ClockEvent(Event):
+    clock: Clock  # as it stands afterwards
+
+
+class ClockStarted(ClockEvent, tag="clock.started"):
+    pass
+
+
+class ClockPaused(ClockEvent, tag="clock.paused"):
+    pass
+
+
+class ClockResumed(ClockEvent, tag="clock.resumed"):
+    pass
+
+
+class ClockRecounted(ClockEvent, tag="clock.recounted"):
+    pass
+
+
+class ClockStopped(Event, tag="clock.stopped"):
+    clock_id: str
+
+
+class ClockBreached(Event, tag="clock.breached"):
+    clock_id: str
+    deadline_at_ms: int
+
+
+class RungFired(Event, tag="clock.rung_fired"):
+    clock_id: str
+    rung: int  # counted from 1
+    due_at_ms: int
+
+
+def _concrete(kind: type[Event]) -> list[type[Event]]:
+    return [leaf for branch in kind.__subclasses__() for leaf in _concrete(branch)] or [kind]
+
+
+KINDS = tuple(_concrete(Event))

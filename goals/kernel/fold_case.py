@@ -1,0 +1,132 @@
+"""The part of `fold` that is about a case: its inbox, its details and its clocks."""
+
+from msgspec.structs import replace
+
+from goals.kernel import events as e
+from goals.kernel.case_state import CaseState, Clock, Envelope, Pending
+from goals.kernel.events import Entry
+from goals.kernel.state import State, Visit
+from goals.kernel.values import Value
+from orchestrations.spec.case_policy import MESSAGE
+
+
+def opened_case(event: e.Started, opening: e.CaseOpening, at_ms: int) -> CaseState:
+    return CaseState(
+        details=opening.details,
+        windows=opening.windows,
+        active_at_ms=at_ms,
+        tally=opening.tally,
+        pending={MESSAGE: opening.pending} if opening.pending else {},
+        clocks={clock_id: Clock(clock_id, event.version) for clock_id in opening.clock_ids},
+    )
+
+
+def fold_case(state: State, case: CaseState, entry: Entry) -> None:
+    match entry.event.name.partition(".")[0]:
+        case "case":
+            _fold_conversation(case, entry)
+            _fold_inbox(state, case, entry)
+        case "clock":
+            _fold_clock(case, entry)
+        case _:
+            _fold_consequence(case, entry)
+
+
+def _fold_conversation(case: CaseState, entry: Entry) -> None:
+    tally = case.tally
+    match event := entry.event:
+        case e.MessageReceived(seq, kind):
+            case.tally, case.active_at_ms = replace(tally, last_seq=seq), entry.at_ms
+            if event.for_inbox:
+                untaken = case.pending.get(kind, Pending(seq, entry.at_ms, entry.at_ms))
+                case.pending[kind] = replace(untaken, newest_at_ms=entry.at_ms)
+            if kind == MESSAGE:
+                oldest = tally.oldest_unanswered or Envelope(seq, entry.at_ms)
+                unanswered = tally.unanswered + 1
+                case.tally = replace(case.tally, last_message_seq=seq, unanswered=unanswered, oldest_unanswered=oldest)
+                case.awaiting_customer = False
+        case e.Replied(seq):
+            case.tally = replace(tally, last_seq=seq, last_reply_seq=seq)
+            if event.answers == "all":
+                _answer_all(case, entry)
+            elif event.answers == "batch" and case.batch:
+                _answer(case, event.answered, event.oldest_unanswered)
+                case.batch = replace(case.batch, committed=True, answered=True)
+        case e.Dismissed():
+            _answer_all(case, entry)
+        case e.ReplyFailed() if event.unanswered_again:
+            unanswered = tally.unanswered + event.unanswered_again
+            case.tally = replace(tally, unanswered=unanswered, oldest_unanswered=event.oldest_unanswered)
+            case.answers, case.awaiting_customer = max(0, case.answers - 1), False
+        case e.Noted(seq):
+            case.tally, case.active_at_ms = replace(tally, last_seq=seq), entry.at_ms
+        case e.DetailsChanged():
+            case.details = event.details
+            case.active_at_ms = entry.at_ms if entry.actor else case.active_at_ms
+            if event.change == "take_over" and case.batch:
+                case.batch = replace(case.batch, taken_over_since=True)
+        case e.Superseded():
+            case.superseded = True
+
+
+def _answer(case: CaseState, answered: int, oldest_left: Envelope | None) -> None:
+    case.tally = replace(case.tally, unanswered=case.tally.unanswered - answered, oldest_unanswered=oldest_left)
+    case.answers += 1
+    case.awaiting_customer, case.overtaken_in_a_row = oldest_left is None, 0
+
+
+def _answer_all(case: CaseState, entry: Entry) -> None:
+    _answer(case, case.tally.unanswered, None)
+    case.pending.pop(MESSAGE, None)
+    case.active_at_ms = entry.at_ms
+    if case.batch:
+        case.batch = replace(case.batch, answered=True, answered_by_person=True)
+
+
+def _fold_inbox(state: State, case: CaseState, entry: Entry) -> None:
+    match event := entry.event:
+        case e.BatchTaken(batch, rest):
+            if case.batch and not case.batch.spent:  # the last batch ran its course, so it broke the row
+                case.overtaken_in_a_row = 0
+            case.batch, state.hops_forgiven = batch, state.hop_count
+            del case.pending[batch.type]
+            if rest:
+                case.pending[batch.type] = rest
+        case e.Overtaken() if case.batch:
+            case.batch = replace(case.batch, spent=True)
+            case.overtaken_in_a_row += event.by == "customer"
+            if event.untaken:
+                case.pending[MESSAGE] = event.untaken
+            state.visit = Visit(event.node_id, Value({}))
+            state.visits[event.node_id] = state.visits.get(event.node_id, 0) + 1
+
+
+def _fold_clock(case: CaseState, entry: Entry) -> None:
+    match event := entry.event:
+        case e.ClockEvent(clock):
+            case.clocks[clock.clock_id] = clock
+        case e.ClockStopped(clock_id):
+            case.clocks[clock_id] = _stopped(case.clocks[clock_id], entry.at_ms)
+        case e.ClockBreached(clock_id):
+            case.clocks[clock_id] = replace(case.clocks[clock_id], breached=True)
+        case e.RungFired(clock_id):
+            case.clocks[clock_id] = replace(case.clocks[clock_id], rungs_fired=event.rung)
+
+
+def _stopped(clock: Clock, at_ms: int) -> Clock:
+    return replace(clock, state="stopped", stopped_at_ms=at_ms) if clock.is_armed else clock
+
+
+def _fold_consequence(case: CaseState, entry: Entry) -> None:
+    """What events of the goal at large mean for its case."""
+    match event := entry.event:
+        case e.StepOffered(job=job) if job.acts and case.batch:
+            case.batch = replace(case.batch, committed=True)
+        case e.WaitTimedOut(kind="inbox") if case.batch and case.batch.answered:
+            case.batch = replace(case.batch, spent=True)
+        case e.Upgraded(windows=windows) if windows:
+            kept = {clock_id: clock for clock_id, clock in case.clocks.items() if clock.is_armed}
+            listed = {name: case.clocks.get(name) or Clock(name, event.version) for name in event.clock_ids}
+            case.windows, case.clocks = windows, listed | kept
+        case e.Ended():
+            case.clocks = {clock_id: _stopped(clock, entry.at_ms) for clock_id, clock in case.clocks.items()}

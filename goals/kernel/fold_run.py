@@ -1,0 +1,94 @@
+"""The part of `fold` that is about runs and their steps."""
+
+from goals.kernel import events as e
+from goals.kernel.events import Entry
+from goals.kernel.run_state import Failure, Run, StepState
+from goals.kernel.state import State
+from goals.kernel.values import Usage
+
+FAILURES_KEPT = 5
+
+
+def fold_run(state: State, entry: Entry) -> None:
+    at_ms = entry.at_ms
+    match event := entry.event:
+        case e.StepEvent():
+            run = state.runs[event.run]
+            _fold_step(state, run, _touched(run, event.step_id, at_ms), entry)
+        case e.WaitOpened(wait) if wait.step_id is not None:
+            run = state.runs[wait.run]
+            step = _touched(run, wait.step_id, at_ms)
+            step.status, step.wait, step.attempt = "waiting", wait.number, step.attempt + 1
+            run.open_approvals += wait.kind == "approval"
+        case e.RunStarted():
+            state.runs[event.run] = Run(
+                number=event.run,
+                node_id=event.node_id,
+                version=state.version,
+                automation_id=event.automation_id,
+                hop_index=state.hop_count,
+                created_at_ms=at_ms,
+                updated_at_ms=at_ms,
+                input=state.visit.input,
+                parent=state.run_count,
+                handoff=event.handoff,
+            )
+            state.visit.run = state.run_count = event.run
+        case e.RunCompleted() | e.RunCancelled():
+            run = state.runs[event.run]
+            run.outcome = "completed" if isinstance(event, e.RunCompleted) else "cancelled"
+            run.updated_at_ms = run.finished_at_ms = at_ms
+        case e.CompensationStarted():
+            run = state.runs[event.run]
+            run.undo_order, run.updated_at_ms = event.step_ids, at_ms
+        case e.StepsRequeued():
+            run = state.runs[event.run]
+            run.steps = {step_id: step for step_id, step in run.steps.items() if step_id not in event.step_ids}
+            run.outcome, run.finished_at_ms, run.updated_at_ms = None, None, at_ms
+            state.visit.awaiting_since_ms, state.visit.fault = None, None
+
+
+def _touched(run: Run, step_id: str, at_ms: int) -> StepState:
+    step = run.steps.setdefault(step_id, StepState("pending", at_ms, at_ms))
+    run.updated_at_ms = step.changed_at_ms = at_ms
+    return step
+
+
+def _fold_step(state: State, run: Run, step: StepState, entry: Entry) -> None:
+    event = entry.event
+    if isinstance(event, e.StepCompleted | e.StepFailed | e.StepCancelled):
+        step.lease = step.retry_at_ms = None
+        state.renewals.pop(step.job.number if step.job else 0, None)
+    match event:
+        case e.StepOffered():
+            step.status, step.attempt, step.job = "open", event.attempt, event.job
+            state.job_count = max(state.job_count, event.job.number)
+        case e.StepClaimed():
+            step.lease = event.lease
+        case e.StepProgressed():
+            step.journal += (event.entry,)
+            _spend(state, run, event.usage)
+        case e.StepCompleted():
+            step.status, step.output, step.decision, step.acted = "done", event.output, event.decision, event.acted
+            step.attempt, step.finished_cursor = max(step.attempt, 1), entry.cursor
+            _spend(state, run, event.usage)
+        case e.StepSkipped():
+            step.status = "skipped"
+        case e.StepFailed():
+            step.status, step.attempt, step.retry_at_ms = event.then, event.attempt, event.retry_at_ms
+            step.failures = (*step.failures, Failure(event.attempt, event.error, entry.at_ms))[-FAILURES_KEPT:]
+            _spend(state, run, event.usage)
+        case e.StepCancelled():
+            step.status = "cancelled"
+        case e.StepRetried():
+            step.status, step.retry_at_ms = "pending", None
+            if event.fresh_attempts:
+                step.attempts_forgiven = step.attempt
+        case e.StepRepaired():
+            run.repairs[event.step_id] = event.definition
+            step.job, step.journal = None, ()
+
+
+def _spend(state: State, run: Run, usage: Usage) -> None:
+    state.usage += usage
+    run.usage += usage

@@ -1,0 +1,29 @@
+"""Runs, waits, handoffs and jobs are numbered 1, 2, 3 … within their goal. Their ids name both goal and number."""
+
+import hashlib
+import re
+from typing import Literal, TypeAlias
+
+Kind: TypeAlias = Literal["run", "wait", "handoff", "task", "effect", "event"]
+
+_ID = re.compile(r"([a-z]+)-([0-9a-f]{20})-([1-9][0-9]{0,8})")
+
+
+def of(kind: Kind, goal_id: str, number: int) -> str:
+    """Empty for number 0, which stands for none."""
+    return f"{kind}-{goal_id.removeprefix('goal-')}-{number}" if number else ""
+
+
+def parse(kind: Kind, text: str) -> tuple[str, int] | None:
+    found = _ID.fullmatch(text)
+    return (f"goal-{found[2]}", int(found[3])) if found and found[1] == kind else None
+
+
+def number_in(kind: Kind, goal_id: str, text: str) -> int:
+    """0 where the text is no such id of this goal."""
+    owner, number = parse(kind, text) or ("", 0)
+    return number if owner == goal_id else 0
+
+
+def goal_of_case(case_id: str, generation: int) -> str:
+    return f"goal-{hashlib.sha256(f'{case_id}/{generation}'.encode()).hexdigest()[:20]}"

@@ -1,0 +1,73 @@
+"""What lies outside the state: read through a `Lookup`, and written by handing a `Ledger` back."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Protocol, TypeVar
+
+from msgspec.structs import replace
+
+from goals.kernel.case_state import Envelope, Message
+from goals.kernel.events import Entry
+from goals.kernel.run_state import Run
+from goals.kernel.state import Handoff, Record, Wait
+from orchestrations.spec.case_policy import MESSAGE
+from orchestrations.spec.documents import Json, size_bytes
+from orchestrations.spec.plan import Plan
+
+R = TypeVar("R", Run, Wait, Handoff)
+
+
+class Lookup(Protocol):
+    """Read-only, and about one goal and its case."""
+
+    def plan(self, version: int) -> Plan: ...
+
+    def latest_version(self) -> int: ...
+
+    def has_default_model(self) -> bool: ...
+
+    def value(self, digest: str) -> Json: ...
+
+    def record(self, kind: type[R], number: int) -> R | None: ...
+
+    def envelopes(self, of_type: str, from_seq: int, limit: int) -> list[Envelope]: ...
+
+    def messages(self, seqs: Sequence[int]) -> list[Message]: ...
+
+    def recent(self, limit: int) -> list[Message]:
+        """The last customer messages and replies, oldest first."""
+
+    def answered_by(self, reply_seq: int) -> list[Envelope]: ...
+
+
+@dataclass(frozen=True)
+class Settlement:
+    """What became of the unanswered customer messages from `first_seq` to `last_seq`."""
+
+    first_seq: int
+    last_seq: int
+    answered_by: int | None = None
+    dismissed_at_ms: int | None = None
+
+    def applied_to(self, message: Message) -> Message:
+        unanswered = message.type == MESSAGE and message.answered_by is None and message.dismissed_at_ms is None
+        if unanswered and self.first_seq <= message.seq <= self.last_seq:
+            return replace(message, answered_by=self.answered_by, dismissed_at_ms=self.dismissed_at_ms)
+        return message
+
+
+@dataclass
+class Ledger:
+    """All that one command adds."""
+
+    entries: list[Entry] = field(default_factory=list)
+    values: dict[str, bytes] = field(default_factory=dict)
+    records: list[tuple[int, Record]] = field(default_factory=list)  # with the cursor at which each became final
+    messages: list[Message] = field(default_factory=list)
+    settlements: list[Settlement] = field(default_factory=list)
+    failed_replies: list[int] = field(default_factory=list)  # what these answered is unanswered again
+
+
+def envelope_of(message: Message) -> Envelope:
+    payload_bytes = 0 if message.payload is None else size_bytes(message.payload)
+    return Envelope(message.seq, message.created_at_ms, len(message.text.encode()) + payload_bytes)

@@ -1,0 +1,141 @@
+"""Stopping things, limits, upgrades and notices: moves that several rules make."""
+
+from msgspec.structs import replace
+
+from goals.kernel import events as e
+from goals.kernel.arrivals import inbox_types
+from goals.kernel.case_state import Windows
+from goals.kernel.run_state import Run, StepState
+from goals.kernel.state import EndCause, EndStatus, Exit, State
+from goals.kernel.turn import Turn
+from goals.kernel.values import Artifact, to_usd
+from orchestrations.spec import schemas
+from orchestrations.spec.case_policy import ASSIGNEE, CasePolicy
+from orchestrations.spec.documents import Json, oversize
+from orchestrations.spec.graph import Node, TerminalNode, WaitNode
+from orchestrations.spec.plan import Plan
+from orchestrations.spec.workflow import UNDO_PREFIX, Step
+
+ENDED_FIRST = "The goal ended first."
+
+
+def end_goal(turn: Turn, status: EndStatus, cause: EndCause, reason: str | None = None) -> None:
+    """Settles all that is open, so that the end is the last word."""
+    state = turn.state
+    if state.run and state.run.outcome is None:
+        cancel_run(turn, state.run)
+    for wait in list(state.waits.values()):
+        turn.emit(e.WaitCancelled(wait.number, wait.kind))
+    if state.handoff:
+        turn.emit(e.HandoffDropped(state.handoff.number, ENDED_FIRST))
+    turn.emit(e.Ended(status, cause, reason))
+
+
+def reach_terminal(
+    turn: Turn, node: TerminalNode, edge_id: str | None, artifact: Artifact | None, call: str | None = None
+) -> None:
+    turn.emit(e.TerminalReached(edge_id, Exit(node.node_id, artifact, call)))
+    if node.outcome == "pause" and edge_id is not None:  # a root has no node before it to return to
+        turn.emit(e.Paused("terminal", f"It reached {node.title}."))
+    else:
+        end_goal(turn, "failed" if node.outcome == "fail" else "completed", "terminal")
+
+
+def cancel_run(turn: Turn, run: Run) -> None:
+    for step_id in run.steps_in("pending", "open", "backoff", "waiting"):
+        if not step_id.startswith(UNDO_PREFIX):  # what is being undone goes on being undone
+            cancel_step(turn, run, step_id)
+    turn.emit(e.RunCancelled(run.number))
+
+
+def cancel_step(turn: Turn, run: Run, step_id: str) -> None:
+    step = run.steps[step_id]
+    if step.status == "open" and _is_in_flight(step):
+        return  # a started effect outlives its run: its outcome is still logged
+    if step.status == "open" and step.job and step.job.kind == "task" and step.job.acts:
+        error = "The run was cancelled while this task was open, so it may have been done."
+        turn.emit(e.StepFailed(run.number, step_id, step.attempt, error, "uncertain"))
+        return
+    if wait := turn.state.waits.get(step.wait):
+        turn.emit(e.WaitCancelled(wait.number, wait.kind))
+    turn.emit(e.StepCancelled(run.number, step_id))
+
+
+def _is_in_flight(step: StepState) -> bool:
+    return step.lease is not None and step.job is not None and step.job.kind != "task"
+
+
+def rejection_of(step: Step, output: Json) -> str | None:
+    """Why an output cannot be this step's, if it cannot."""
+    if too_large := oversize("The output", output):
+        return too_large
+    problem = schemas.mismatch(step.result_schema, output)
+    return problem and f"The output misses its schema: {problem}"
+
+
+def spent_budget(state: State) -> str | None:
+    """Which of tokens and cost is used up, as a sentence."""
+    policy, usage = state.policy, state.usage
+    if policy.max_tokens is not None and usage.tokens >= policy.max_tokens:
+        return f"The budget of {policy.max_tokens:,} tokens is spent."
+    if policy.max_cost_nano_usd is not None and usage.cost_nano_usd >= policy.max_cost_nano_usd:
+        return f"The budget of ${to_usd(policy.max_cost_nano_usd):g} is spent."
+    return None
+
+
+def apply_limit(turn: Turn, reason: str) -> None:
+    if turn.state.policy.on_limit == "fail":
+        end_goal(turn, "failed", "limit", reason)
+    else:
+        turn.emit(e.Paused("limit", reason))
+
+
+def notify(turn: Turn, to: str | None, text: str, *, escalation: bool = False) -> None:
+    if to in (None, ASSIGNEE):
+        to = turn.case.details.assignee if turn.state.case else turn.state.started_by
+    turn.emit(e.Notified(to or "", text, escalation))
+
+
+def escalate_case(turn: Turn, to: str, text: str) -> None:
+    turn.emit(e.DetailsChanged("escalate", replace(turn.case.details, escalated_to=to)))
+    notify(turn, to, text, escalation=True)
+
+
+def windows_of(policy: CasePolicy) -> Windows:
+    return Windows(policy.quiet_window_ms, policy.max_wait_ms, policy.idle_end_ms)
+
+
+def upgrade_obstacle(turn: Turn, target: Plan) -> str | None:
+    """Why the goal cannot move to another version now, if it cannot."""
+    state, there = turn.state, f"version {target.version}"
+    if state.run and state.run.outcome is None:
+        return "A run is in progress."
+    if (state.case is None) != (target.graph.case is None):
+        return f"Only one of version {state.version} and {there} makes cases."
+    for node_id in dict.fromkeys([state.visit.node_id, state.node_id]):
+        node = turn.plan.nodes[node_id]
+        if node_id not in target.nodes:
+            return f"The goal is at {node.title}, which {there} does not have."
+        if _kind(target.nodes[node_id]) != _kind(node):
+            return f"The goal is at {node.title}, which is another kind of node in {there}."
+    if handoff := state.handoff:
+        edge = target.edges.get(handoff.edge_id)
+        if edge != turn.plan.edges[handoff.edge_id] or target.nodes[handoff.target_node_id].kind == "terminal":
+            return f"A handoff is open on `{handoff.transition_key}`, and {there} changes that edge."
+    if state.case and (orphans := state.case.pending.keys() - target.inbox_types):
+        return f"An event of type `{min(orphans)}` is waiting, and no inbox of {there} takes it."
+    return None
+
+
+def _kind(node: Node) -> tuple[str, str | None]:
+    return node.kind, node.wait.kind if isinstance(node, WaitNode) else None
+
+
+def upgrade(turn: Turn, target: Plan) -> None:
+    state, policy = turn.state, target.graph.case
+    if policy is None:
+        turn.emit(e.Upgraded(target.version, state.version))
+        return
+    clock_ids = tuple(clock.clock_id for clock in policy.clocks)
+    types = inbox_types(target, state.visit.node_id)
+    turn.emit(e.Upgraded(target.version, state.version, windows_of(policy), clock_ids, types))

@@ -1,0 +1,59 @@
+"""A goal's deadline, and changing its limits. Whether a limit bars a transition is asked where that is made."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+from msgspec.structs import replace
+from pydantic import Field, ValidationError
+
+from goals.kernel import commands as c
+from goals.kernel import events as e
+from goals.kernel import moves
+from goals.kernel.commands import Outcome
+from goals.kernel.refusals import InvalidRequest
+from goals.kernel.state import State
+from goals.kernel.turn import Deadline, Turn
+from goals.kernel.values import to_nano_usd
+from orchestrations.spec.shapes import Count, Instant, Shape, Usd, described
+
+
+class Numbers(Shape):
+    """Null lifts a limit. One that is left out stays as it is."""
+
+    max_hops: Annotated[Count, Field(ge=1)] = 1
+    max_total_tokens: Annotated[Count, Field(ge=0)] | None = None
+    max_total_cost_usd: Annotated[Usd, Field(ge=0)] | None = None
+    deadline_at_ms: Instant | None = None
+
+
+def deadlines(state: State) -> Iterator[Deadline]:
+    if state.policy.deadline_at_ms is not None and state.ending is None:
+        yield Deadline(state.policy.deadline_at_ms, "expiry", 0, _expire)
+
+
+def _expire(turn: Turn) -> None:
+    moves.end_goal(turn, "expired", "deadline")
+
+
+def extend(turn: Turn, command: c.ExtendBudget) -> Outcome:
+    turn.require_open()
+    try:
+        numbers = Numbers.model_validate(command.numbers)
+    except ValidationError as error:
+        raise InvalidRequest(f"In `payload`, {described(error.errors(), command.numbers)}") from None
+    if not numbers.model_fields_set:
+        raise InvalidRequest(f"`payload` needs one of {', '.join(Numbers.model_fields)}.")
+    if numbers.deadline_at_ms is not None and numbers.deadline_at_ms <= turn.now_ms:
+        raise InvalidRequest("`deadline_at_ms` has already passed.")
+    cost = None if numbers.max_total_cost_usd is None else to_nano_usd(numbers.max_total_cost_usd)
+    changes = {
+        "max_hops": ("max_hops", numbers.max_hops),
+        "max_total_tokens": ("max_tokens", numbers.max_total_tokens),
+        "max_total_cost_usd": ("max_cost_nano_usd", cost),
+        "deadline_at_ms": ("deadline_at_ms", numbers.deadline_at_ms),
+    }
+    policy = replace(turn.state.policy, **dict(changes[name] for name in numbers.model_fields_set))
+    turn.emit(e.BudgetExtended(policy, command.reason))
+    if turn.state.hold and turn.state.hold.cause == "limit":
+        turn.emit(e.Resumed(command.reason))
+    return Outcome("extended")

@@ -1,0 +1,128 @@
+"""SLA clocks. Each is kept in step with the conversation, and its deadline and rungs are stored as absolute times."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from msgspec.structs import replace
+
+from goals.kernel import events as e
+from goals.kernel import moves, replies
+from goals.kernel.case_state import Clock, Message
+from goals.kernel.state import State
+from goals.kernel.turn import Deadline, Turn
+from orchestrations.spec.calendar import AllHours, Calendar
+from orchestrations.spec.case_policy import ClockSpec
+from orchestrations.spec.durations import format_duration
+
+PAUSES_KEPT = 20
+
+
+def rules_of(turn: Turn, clock: Clock) -> tuple[ClockSpec, Calendar | AllHours]:
+    policy = turn.lookup.plan(clock.version).case_policy
+    spec = policy.clock(clock.clock_id)
+    return spec, policy.calendar_of(spec)
+
+
+def react(turn: Turn) -> bool:
+    """Brings one clock into step, and says whether one was out of it. Pausing the goal does not pause this."""
+    if turn.state.case is None or turn.state.ending:
+        return False
+    for clock in turn.case.clocks.values():
+        if event := _change_to(turn, clock) if clock.is_armed else _start_of(turn, clock):
+            turn.emit(event)
+            return True
+    return False
+
+
+def _start_of(turn: Turn, clock: Clock) -> e.Event | None:
+    """A clock starts at `open`, or at the first unanswered message. One that starts on a message starts again."""
+    case, state = turn.case, turn.state
+    spec = next((spec for spec in turn.plan.case_policy.clocks if spec.clock_id == clock.clock_id), None)
+    if spec is None:
+        return None
+    fresh = Clock(clock.clock_id, state.version, "running", started_at_ms=turn.now_ms)
+    if spec.starts == "message":
+        if (oldest := case.tally.oldest_unanswered) is None:
+            return None
+        # A generation's clocks start afresh, also for a message that it inherits.
+        fresh = replace(fresh, started_at_ms=max(oldest.at_ms, state.created_at_ms), started_by_seq=oldest.seq)
+    elif spec.stops == "reply" and case.answers:
+        return None
+    elif clock.state == "stopped":
+        if clock.started_by_seq or spec.stops != "reply":
+            return e.ClockStarted(_counted(turn, fresh))  # an upgrade has changed what it measures
+        return e.ClockResumed(replace(clock, state="running", stopped_at_ms=None))  # its one reply never arrived
+    return e.ClockStarted(_counted(turn, fresh))
+
+
+def _change_to(turn: Turn, clock: Clock) -> e.Event | None:
+    case, (spec, calendar) = turn.case, rules_of(turn, clock)
+    if spec.stops == "reply":
+        oldest = case.tally.oldest_unanswered
+        if (oldest is None or oldest.seq != clock.started_by_seq) if spec.starts == "message" else case.answers:
+            return e.ClockStopped(clock.clock_id)
+    if clock.priority != case.details.priority:
+        return e.ClockRecounted(_counted(turn, clock))
+    if clock.paused_at_ms is None:
+        if spec.pause_for_customer and case.awaiting_customer:
+            return e.ClockPaused(replace(clock, state="paused", paused_at_ms=turn.now_ms))
+    elif not case.awaiting_customer:
+        paused_ms = clock.paused_ms + calendar.open_ms(clock.paused_at_ms, turn.now_ms)
+        pauses = (*clock.pauses, (clock.paused_at_ms, turn.now_ms))[-PAUSES_KEPT:]
+        resumed = _counted(turn, replace(clock, state="running", paused_at_ms=None, paused_ms=paused_ms, pauses=pauses))
+        # A deadline that passed before the pause is history. Only the rungs still to come have stood still.
+        passed = clock.deadline_at_ms is not None and clock.deadline_at_ms <= clock.paused_at_ms
+        return e.ClockResumed(replace(resumed, deadline_at_ms=clock.deadline_at_ms) if passed else resumed)
+    return None
+
+
+def _counted(turn: Turn, clock: Clock) -> Clock:
+    """Counted from its original start, at the case's priority now. `breached` and the rungs fired stay."""
+    (spec, calendar), priority = rules_of(turn, clock), turn.case.details.priority
+    target_ms = spec.target_for(priority)
+    deadline_at_ms = calendar.shift(clock.started_at_ms, target_ms + clock.paused_ms)
+    rungs_at_ms = tuple(calendar.shift(deadline_at_ms, rung.offset_ms) for rung in spec.rungs)
+    return replace(
+        clock, priority=priority, target_ms=target_ms, deadline_at_ms=deadline_at_ms, rungs_at_ms=rungs_at_ms
+    )
+
+
+def deadlines(state: State) -> Iterator[Deadline]:
+    for clock in state.case.clocks.values() if state.case else ():
+        if not clock.is_armed or clock.deadline_at_ms is None:
+            continue
+        due = []
+        if not clock.breached:
+            breach = e.ClockBreached(clock.clock_id, clock.deadline_at_ms)
+            due.append(Deadline(clock.deadline_at_ms, "breach", clock.clock_id, partial(_emit, breach)))
+        if clock.rungs_fired < len(clock.rungs_at_ms):
+            due.append(Deadline(clock.rungs_at_ms[clock.rungs_fired], "rung", clock.clock_id, partial(_climb, clock)))
+        # A clock that stands still meets only what a change of priority has moved behind it.
+        yield from (deadline for deadline in due if clock.paused_at_ms is None or deadline.at_ms <= clock.paused_at_ms)
+
+
+def _emit(event: e.Event, turn: Turn) -> None:
+    turn.emit(event)
+
+
+def _climb(clock: Clock, turn: Turn) -> None:
+    rung = rules_of(turn, clock)[0].rungs[clock.rungs_fired]
+    turn.emit(e.RungFired(clock.clock_id, clock.rungs_fired + 1, clock.rungs_at_ms[clock.rungs_fired]))
+    distance = format_duration(abs(rung.offset_ms))
+    news = (
+        "has run out"
+        if rung.offset_ms == 0
+        else f"has {distance} left"
+        if rung.offset_ms < 0
+        else f"is {distance} over"
+    )
+    text = f"The {clock.clock_id} clock {news}"
+    if rung.notify:
+        moves.notify(turn, rung.notify, text)
+    if rung.escalate_to:
+        moves.escalate_case(turn, rung.escalate_to, text)
+    if rung.raises:
+        payload = {"clock_id": clock.clock_id, "deadline_at_ms": clock.deadline_at_ms}
+        replies.record_event(
+            turn, Message(turn.last_seq + 1, rung.raises, turn.now_ms, payload=payload, automatic=True)
+        )

@@ -1,0 +1,126 @@
+"""Events coming in to a case, the batches that they are taken in, and how a case ends and opens again."""
+
+from collections.abc import Iterator
+from itertools import accumulate, takewhile
+
+from msgspec.structs import replace
+
+from goals.kernel import commands as c
+from goals.kernel import events as e
+from goals.kernel import ids, moves, replies
+from goals.kernel.case_state import Batch, CaseState, Message, Pending, Windows
+from goals.kernel.commands import Outcome
+from goals.kernel.refusals import InvalidRequest
+from goals.kernel.state import State, Wait
+from goals.kernel.turn import Deadline, Turn
+from orchestrations import limits
+from orchestrations.spec.case_policy import MESSAGE, RESERVED_TYPES
+from orchestrations.spec.documents import oversize
+
+
+def receive(turn: Turn, command: c.Receive) -> Outcome:
+    if command.type in RESERVED_TYPES:
+        raise InvalidRequest(f"An event cannot be of `type` {command.type}, which is ours.")
+    if too_large := oversize("`payload`", command.payload):
+        raise InvalidRequest(too_large)
+    if command.type == MESSAGE and turn.state.ending:
+        return Outcome("reopens")
+    message = Message(
+        seq=turn.last_seq + 1,
+        type=command.type,
+        created_at_ms=turn.now_ms,
+        author=command.author,
+        text=command.text,
+        payload=command.payload,
+        attachments=command.attachments,
+        sent_at_ms=command.sent_at_ms,
+    )
+    replies.record_event(turn, message)
+    if command.subject and not turn.case.details.subject:
+        turn.emit(e.DetailsChanged("subject", replace(turn.case.details, subject=command.subject)))
+    return Outcome("received", message.seq)
+
+
+def deadlines(state: State) -> Iterator[Deadline]:
+    if state.case is None or not state.is_moving:
+        return
+    if (wait := state.waits.get(state.visit.wait)) and (ready := _ready_times_ms(state.case, wait)):
+        yield Deadline(min(ready.values()), "inbox", wait.number, _wake)
+    elif state.case.tally.unanswered == 0 and not (state.run and state.run.outcome is None):
+        yield Deadline(state.case.active_at_ms + state.case.windows.idle_end_ms, "idle", 0, _end_idle)
+
+
+def _end_idle(turn: Turn) -> None:
+    moves.end_goal(turn, "completed", "idle")
+
+
+def burst_ready_at_ms(burst: Pending, windows: Windows) -> int:
+    """Customer messages are taken once they go quiet, or once the first has waited long enough."""
+    return min(burst.newest_at_ms + windows.quiet_ms, burst.oldest_at_ms + windows.max_wait_ms)
+
+
+def _ready_times_ms(case: CaseState, wait: Wait) -> dict[str, int]:
+    return {
+        kind: burst_ready_at_ms(pending, case.windows) if kind == MESSAGE else pending.oldest_at_ms
+        for kind, pending in case.pending.items()
+        if kind in wait.types and not (kind == MESSAGE and case.details.taken_over)
+    }
+
+
+def _wake(turn: Turn) -> None:
+    if _adopts_a_new_version(turn):
+        return  # whose inbox then says what is ready
+    case, wait = turn.case, turn.state.waits[turn.state.visit.wait]
+    ready = [kind for kind, at_ms in _ready_times_ms(case, wait).items() if at_ms <= turn.now_ms]
+    kind = min(ready, key=lambda kind: case.pending[kind].first_seq)
+    pending = case.pending[kind]
+    untaken = turn.envelopes(kind, pending.first_seq, limits.BATCH_EVENTS + 1)
+    sizes = accumulate(envelope.size_bytes for envelope in untaken[: limits.BATCH_EVENTS])
+    count = max(1, len(list(takewhile(lambda total: total <= limits.BATCH_BYTES, sizes))))
+    rest = Pending(untaken[count].seq, untaken[count].at_ms, pending.newest_at_ms) if len(untaken) > count else None
+    seqs = [envelope.seq for envelope in untaken[:count]]
+    turn.emit(e.BatchTaken(Batch(wait.node_id, kind, tuple(seqs), turn.last_seq, pending), rest))
+    turn.emit(e.WaitWoken(wait.number, "inbox", kind, turn.keep({"type": kind, "seqs": seqs})))
+
+
+def _adopts_a_new_version(turn: Turn) -> bool:
+    if turn.plan.case_policy.adopt != "at_rest" or (latest := turn.lookup.latest_version()) <= turn.state.version:
+        return False
+    target = turn.lookup.plan(latest)
+    if moves.upgrade_obstacle(turn, target):
+        return False
+    moves.upgrade(turn, target)
+    return True
+
+
+def next_generation(turn: Turn, event: c.Receive | None) -> c.OpenCase | None:
+    """A closed case opens again for a customer's message, or once for one that its terminal node left untaken."""
+    case, ending = turn.state.case, turn.state.ending
+    if case is None or ending is None or case.superseded:
+        return None
+    tally, untaken = case.tally, case.pending.get(MESSAGE)
+    left_behind = ending.cause == "terminal" and untaken and tally.last_message_seq > tally.reopened_for_seq
+    if not (left_behind or event):
+        return None
+    if left_behind:
+        tally = replace(tally, reopened_for_seq=tally.last_message_seq)
+    elif untaken:  # left by a cancel, perhaps long ago: they join the new burst, and do not cut it short
+        untaken = replace(untaken, oldest_at_ms=turn.now_ms)
+    details = replace(case.details, generation=case.details.generation + 1, taken_over=False, escalated_to=None)
+    turn.emit(e.Superseded(ids.goal_of_case(details.case_id, details.generation)))
+    return c.OpenCase(
+        details=details,
+        event=event,
+        version=_latest_version_with_cases(turn),
+        metadata=turn.read(turn.state.metadata),
+        fields=turn.read(details.fields),
+        summary=turn.read(details.summary),
+        tally=tally,
+        pending=untaken,
+    )
+
+
+def _latest_version_with_cases(turn: Turn) -> int:
+    """A customer must be heard even if the newest version has dropped its `case` block."""
+    versions = range(turn.lookup.latest_version(), turn.state.version, -1)
+    return next((number for number in versions if turn.lookup.plan(number).graph.case), turn.state.version)

@@ -1,0 +1,156 @@
+"""Steps in a worker's hands: leases, results, retries, and effects that may or may not have happened."""
+
+import zlib
+from collections.abc import Iterator
+from functools import partial
+
+from goals.kernel import commands as c
+from goals.kernel import events as e
+from goals.kernel import moves
+from goals.kernel.commands import Outcome
+from goals.kernel.refusals import TaskConflict, TaskNotFound
+from goals.kernel.run_state import Lease, Run, StepState
+from goals.kernel.state import State
+from goals.kernel.turn import Deadline, Turn
+from goals.kernel.values import NO_USAGE, Usage
+from orchestrations.spec.documents import digest
+from orchestrations.spec.workflow import UNDO_PREFIX
+from orchestrations.tenancy.actor import ENGINE
+
+ERROR_CHARS = 2_000
+LONGEST_BACKOFF_MS = 3_600_000
+
+
+def deadlines(state: State) -> Iterator[Deadline]:
+    for run in state.runs.values():
+        for step_id, step in run.steps.items():
+            if step.retry_at_ms is not None:
+                yield Deadline(step.retry_at_ms, "retry", step_id, partial(_end_backoff, run.number, step_id))
+            elif step.lease and step.job:
+                expires_at_ms = state.renewals.get(step.job.number, step.lease.expires_at_ms)
+                timeout_at_ms = step.lease.timeout_at_ms
+                timed_out = timeout_at_ms is not None and timeout_at_ms <= expires_at_ms
+                error = "The attempt timed out." if timed_out else "The worker was lost: its lease ran out."
+                at_ms = min(expires_at_ms, timeout_at_ms or expires_at_ms)
+                yield Deadline(at_ms, "lease", step_id, partial(_lose, run.number, step_id, error))
+
+
+def _end_backoff(run: int, step_id: str, turn: Turn) -> None:
+    turn.emit(e.StepRetried(run, step_id))
+
+
+def _lose(run: int, step_id: str, error: str, turn: Turn) -> None:
+    _attempt_failed(turn, turn.state.runs[run], step_id, error, did_nothing=False)
+
+
+def claim(turn: Turn, command: c.ClaimJob) -> Outcome:
+    run, step_id, step = _open_job(turn, command.job)
+    if step.lease or turn.state.hold:
+        raise TaskConflict("Another worker holds this task." if step.lease else "This task's goal is paused.")
+    if (
+        step.job
+        and step.job.kind == "agent"
+        and turn.state.ending is None
+        and (spent := moves.spent_budget(turn.state))
+    ):
+        moves.apply_limit(turn, spent)
+        raise TaskConflict(spent)
+    timeout_ms = turn.step(run, step_id).timeout_ms
+    timeout_at_ms = None if timeout_ms is None else turn.now_ms + timeout_ms
+    expires_at_ms = turn.now_ms + command.lease_ms
+    lease = Lease(turn.actor.name, _fingerprint(command.lease), command.lease_ms, expires_at_ms, timeout_at_ms)
+    turn.emit(e.StepClaimed(run.number, step_id, lease))
+    return Outcome("claimed", command.job)
+
+
+def renew(turn: Turn, command: c.RenewLease) -> Outcome:
+    _, _, step = _held_job(turn, command)
+    if step.lease is None:
+        raise TaskConflict("Nobody holds this task, so there is no lease to renew.")
+    turn.state.renewals[command.job] = turn.now_ms + step.lease.length_ms
+    return Outcome("renewed", command.job)
+
+
+def record_progress(turn: Turn, command: c.RecordProgress) -> Outcome:
+    run, step_id, _ = _held_job(turn, command)
+    turn.emit(e.StepProgressed(run.number, step_id, turn.keep(command.entry), command.usage))
+    return Outcome("budget_spent" if moves.spent_budget(turn.state) else "recorded", command.job)
+
+
+def complete(turn: Turn, command: c.CompleteJob) -> Outcome:
+    run, step_id, step = _held_job(turn, command)
+    if problem := moves.rejection_of(turn.step(run, step_id), command.output):
+        _attempt_failed(turn, run, step_id, problem, did_nothing=False, usage=command.usage)
+        return Outcome("rejected", command.job)
+    acted = step.job is not None and step.job.acts
+    turn.emit(e.StepCompleted(run.number, step_id, turn.keep(command.output), command.usage, acted=acted))
+    return Outcome("completed", command.job)
+
+
+def fail(turn: Turn, command: c.FailJob) -> Outcome:
+    run, step_id, _ = _held_job(turn, command)
+    _attempt_failed(
+        turn,
+        run,
+        step_id,
+        command.error,
+        did_nothing=command.did_nothing,
+        retryable=command.retryable,
+        retry_after_ms=command.retry_after_ms,
+        usage=command.usage,
+    )
+    return Outcome("failed", command.job)
+
+
+def _open_job(turn: Turn, number: int) -> tuple[Run, str, StepState]:
+    for run, step_id, step in turn.state.open_jobs():
+        if step.job and step.job.number == number and (step.job.kind == "task" or turn.actor == ENGINE):
+            return run, step_id, step
+    if not 1 <= number <= turn.state.job_count:
+        raise TaskNotFound("There is no such task.")
+    raise TaskConflict("This task's goal has ended." if turn.state.ending else "This task is not open.")
+
+
+def _held_job(turn: Turn, command: c.JobCommand) -> tuple[Run, str, StepState]:
+    """The fence: only the lease of the attempt under way counts, and none is needed where nobody holds it."""
+    run, step_id, step = _open_job(turn, command.job)
+    if command.lease is None and step.lease:
+        raise TaskConflict("A worker holds this task, so its `lease` is needed.")
+    if command.lease is not None and (step.lease is None or step.lease.digest != _fingerprint(command.lease)):
+        raise TaskConflict("This `lease` is stale.")
+    return run, step_id, step
+
+
+def _fingerprint(lease: str | None) -> str:
+    return digest(lease)[:16]
+
+
+def _attempt_failed(
+    turn: Turn,
+    run: Run,
+    step_id: str,
+    error: str,
+    *,
+    did_nothing: bool,
+    retryable: bool = True,
+    retry_after_ms: int = 0,
+    usage: Usage = NO_USAGE,
+) -> None:
+    step, definition = run.steps[step_id], turn.step(run, step_id)
+    failed = partial(e.StepFailed, run.number, step_id, step.attempt, error[:ERROR_CHARS], usage=usage)
+    attempts, policy = step.attempt - step.attempts_forgiven, definition.retries
+    abandoned = run.outcome == "cancelled" and not step_id.startswith(UNDO_PREFIX)
+    may_have_acted = step.job is not None and step.job.acts and not did_nothing
+    if may_have_acted and (abandoned or not definition.idempotent):
+        turn.emit(failed("uncertain"))
+    elif retryable and attempts < policy.max_attempts and not abandoned:
+        delay_ms = backoff_ms(policy.initial_delay_ms, attempts, seed=f"{turn.state.goal_id}/{turn.state.cursor}")
+        turn.emit(failed("backoff", turn.now_ms + max(delay_ms, retry_after_ms)))
+    else:
+        turn.emit(failed("failed"))
+
+
+def backoff_ms(initial_ms: int, attempts: int, *, seed: str) -> int:
+    """Doubles with each attempt, plus up to a quarter so that goals which failed together do not return together."""
+    delay_ms: int = min(initial_ms * 2 ** (attempts - 1), max(initial_ms, LONGEST_BACKOFF_MS))
+    return delay_ms + zlib.crc32(seed.encode()) % (delay_ms // 4 + 1)

@@ -1,0 +1,88 @@
+"""Starting, pausing, cancelling and upgrading a goal."""
+
+from msgspec.structs import replace
+
+from goals.kernel import commands as c
+from goals.kernel import events as e
+from goals.kernel import ids, moves, scope
+from goals.kernel.arrivals import planned_arrival
+from goals.kernel.commands import APPLIED, Outcome
+from goals.kernel.refusals import InvalidRequest, StateConflict
+from goals.kernel.state import Policy
+from goals.kernel.turn import Turn
+from goals.kernel.values import to_nano_usd
+from orchestrations.spec.documents import Json
+from orchestrations.spec.expressions import ExpressionError
+from orchestrations.spec.plan import Plan
+
+
+def start(turn: Turn, command: c.Start) -> Outcome:
+    plan = turn.lookup.plan(command.version)
+    if plan.graph.case is not None:
+        raise InvalidRequest(f"`{plan.orchestration_id}` makes cases. Send it an event at /api/cases/events instead.")
+    _begin(turn, plan, command.goal_id, command.objective, command.metadata)
+    return APPLIED
+
+
+def open_case(turn: Turn, command: c.OpenCase) -> None:
+    plan = turn.lookup.plan(turn.lookup.latest_version() if command.version is None else command.version)
+    if (policy := plan.graph.case) is None:
+        raise InvalidRequest(f"`{plan.orchestration_id}` has no `case` block in version {plan.version}.")
+    details = replace(command.details, fields=turn.keep(command.fields), summary=turn.keep(command.summary))
+    if command.event and not details.subject:
+        details = replace(details, subject=command.event.subject)
+    clock_ids = tuple(clock.clock_id for clock in policy.clocks)
+    opening = e.CaseOpening(details, moves.windows_of(policy), clock_ids, command.tally, command.pending)
+    goal_id = ids.goal_of_case(details.case_id, details.generation)
+    _begin(turn, plan, goal_id, details.subject or details.key, command.metadata, opening)
+
+
+def _begin(
+    turn: Turn, plan: Plan, goal_id: str, objective: str, metadata: Json, case: e.CaseOpening | None = None
+) -> None:
+    given, root = plan.graph.policy, plan.nodes[plan.graph.root_node_id]
+    cost = None if given.max_total_cost_usd is None else to_nano_usd(given.max_total_cost_usd)
+    policy = Policy(given.max_hops, given.on_limit, given.deadline_at_ms, given.max_total_tokens, cost)
+    kept = turn.keep(metadata)
+    turn.emit(e.Started(goal_id, plan.orchestration_id, plan.version, objective, root.node_id, policy, kept, case))
+    if root.kind == "terminal":
+        moves.reach_terminal(turn, root, None, None)
+        return
+    try:
+        turn.emit(planned_arrival(turn, root, scope.scope(turn, turn.state.visit.input, {})))
+    except ExpressionError as error:
+        raise InvalidRequest(f"{root.title} cannot open with this `metadata`: {error}") from None
+
+
+def pause(turn: Turn, command: c.Pause) -> Outcome:
+    turn.require_open()
+    if turn.state.hold:
+        return Outcome("already_paused")
+    turn.emit(e.Paused("person", command.reason))
+    return Outcome("paused")
+
+
+def resume(turn: Turn, command: c.Resume) -> Outcome:
+    turn.require_open()
+    if not turn.state.hold:
+        return Outcome("not_paused")
+    turn.emit(e.Resumed(command.reason))
+    return Outcome("resumed")
+
+
+def cancel(turn: Turn, command: c.Cancel) -> Outcome:
+    if turn.state.ending:
+        return Outcome("already_ended")
+    moves.end_goal(turn, "cancelled", "person", command.reason)
+    return Outcome("cancelled")
+
+
+def upgrade(turn: Turn, command: c.Upgrade) -> Outcome:
+    turn.require_open()
+    target = turn.lookup.plan(command.version)
+    if target.version == turn.state.version:
+        return Outcome("unchanged")
+    if obstacle := moves.upgrade_obstacle(turn, target):
+        raise StateConflict(obstacle)
+    moves.upgrade(turn, target)
+    return Outcome("upgraded")

@@ -1,0 +1,184 @@
+"""What a person can do about a step that failed or may have acted, all within the same run."""
+
+from goals.kernel import commands as c
+from goals.kernel import events as e
+from goals.kernel import moves
+from goals.kernel.commands import Outcome
+from goals.kernel.refusals import InvalidRequest, RunNotFound, StateConflict, StepNotFound
+from goals.kernel.run_state import BUSY, Run
+from goals.kernel.turn import Turn
+from orchestrations.errors import InvalidDefinition
+from orchestrations.spec.actions import ReplyAction
+from orchestrations.spec.documents import Json
+from orchestrations.spec.workflow import UNDO_PREFIX, Step, Workflow
+from orchestrations.spec.workflow_checks import require_runnable
+
+
+def _run_at_hand(turn: Turn, number: int, step_id: str | None = None) -> Run:
+    run = turn.record(Run, number)
+    if run is None:
+        raise RunNotFound("There is no such run.")
+    if step_id is not None and step_id not in run.steps and step_id not in turn.workflow(run).steps:
+        raise StepNotFound(f"This run has no step `{step_id}`.")
+    if number not in turn.state.runs:
+        turn.require_open()
+        raise StateConflict("The goal has left that run.")
+    return run
+
+
+def _require_going_on(turn: Turn, run: Run) -> None:
+    turn.require_open()
+    if run.outcome == "cancelled":
+        raise StateConflict("That run was cancelled.")
+    if run.undo_order:
+        raise StateConflict("This run's steps are undone, so it cannot go on. Cancel the goal.")
+
+
+def require_failed(turn: Turn, number: int, step_id: str) -> Run:
+    run = _run_at_hand(turn, number, step_id)
+    if not step_id.startswith(UNDO_PREFIX):
+        _require_going_on(turn, run)
+    if step_id in run.steps_in("uncertain"):
+        raise StateConflict(f"Step `{step_id}` may have acted. Decide whether it happened instead.")
+    if step_id not in run.steps_in("failed"):
+        raise StateConflict(f"Step `{step_id}` has not failed.")
+    return run
+
+
+def retry(turn: Turn, command: c.RetrySteps) -> Outcome:
+    run = _run_at_hand(turn, command.run)
+    failed = [step_id for step_id in run.steps_in("failed") if step_id.startswith(UNDO_PREFIX) == bool(run.undo_order)]
+    step_ids = failed if command.step_id is None else [command.step_id]
+    if not step_ids:
+        turn.require_open()
+        raise StateConflict("No step of this run has failed.")
+    for step_id in step_ids:
+        require_failed(turn, command.run, step_id)
+    for step_id in step_ids:
+        turn.emit(e.StepRetried(run.number, step_id, fresh_attempts=True, reason=command.reason))
+    return Outcome("retried")
+
+
+def pass_step(turn: Turn, command: c.PassStep) -> Outcome:
+    run = require_failed(turn, command.run, command.step_id)
+    step = turn.step(run, command.step_id)
+    if step.is_approval:
+        raise StateConflict("An approval cannot be passed: retry it, so that somebody decides.")
+    _require_fit(step, command.output)
+    turn.emit(
+        e.StepCompleted(run.number, step.node_id, turn.keep(command.output), by_hand="passed", reason=command.reason)
+    )
+    return Outcome("passed")
+
+
+def _require_fit(step: Step, output: Json) -> None:
+    if problem := moves.rejection_of(step, output):
+        raise InvalidRequest(problem)
+
+
+def repair(turn: Turn, command: c.RepairStep) -> Outcome:
+    run = require_failed(turn, command.run, command.step_id)
+    workflow = turn.workflow(run)
+    if command.step_id not in workflow.steps:
+        raise StateConflict("An undo cannot be repaired. Retry it, or undo it by hand and pass it.")
+    before = workflow.steps[command.step_id]
+    try:
+        step = Step.read({"node_id": before.node_id, "depends_on": before.depends_on, **command.definition})
+        if (step.node_id, set(step.depends_on)) != (before.node_id, set(before.depends_on)):
+            raise InvalidRequest("A repair cannot change a step's `node_id` or `depends_on`.")
+        steps = [step if other is before else other for other in workflow.flow.nodes]
+        require_runnable(Workflow.read({**workflow.written(), "flow": {"nodes": steps}}))
+    except InvalidDefinition as error:
+        raise InvalidRequest(error.detail) from None
+    if isinstance(step.action, ReplyAction) and turn.state.case is None:
+        raise InvalidRequest("Only a case can reply.")
+    turn.emit(e.StepRepaired(run.number, step.node_id, turn.keep(step.written()), command.reason))
+    turn.emit(e.StepRetried(run.number, step.node_id, fresh_attempts=True, reason=command.reason))
+    return Outcome("repaired")
+
+
+def with_dependents(turn: Turn, run: Run, step_id: str) -> dict[str, bool]:
+    """A step and all that follow from it, each with whether it has acted, or may have."""
+    steps = turn.workflow(run).steps
+    if step_id not in steps:
+        raise StepNotFound(f"This run has no step `{step_id}`.")
+    affected = {step_id}
+    for step in steps.values():
+        if not affected.isdisjoint(step.depends_on):
+            affected.add(step.node_id)
+    under_way = run.steps_in("open", "uncertain")
+    acted = {
+        other for other, step in run.steps.items() if step.acted or (other in under_way and step.job and step.job.acts)
+    }
+    return {other: other in acted for other in steps if other in affected}
+
+
+def requeue(turn: Turn, command: c.RequeueStep) -> Outcome:
+    run = _run_at_hand(turn, command.run, command.step_id)
+    _require_going_on(turn, run)
+    if turn.state.handoff or turn.state.exit:
+        raise StateConflict("The goal is already leaving that run.")
+    affected = with_dependents(turn, run, command.step_id)
+    if acted := [step_id for step_id, has_acted in affected.items() if has_acted]:
+        raise StateConflict(f"Step `{acted[0]}` has acted, and would act again.")
+    for step_id in [other for other in run.steps_in("waiting") if other in affected]:
+        moves.cancel_step(turn, run, step_id)
+    turn.emit(e.StepsRequeued(run.number, tuple(affected), command.reason))
+    return Outcome("requeued")
+
+
+def effect_decisions(run: Run, step_id: str) -> tuple[str, ...]:
+    """Once a run is cancelled there may be no wish to repeat its step, only to record that nothing happened."""
+    abandoned = run.outcome == "cancelled" and not step_id.startswith(UNDO_PREFIX)
+    return ("it_happened", "repeat", "did_not_happen") if abandoned else ("it_happened", "repeat")
+
+
+def require_uncertain(turn: Turn, number: int, step_id: str) -> Run:
+    run = _run_at_hand(turn, number, step_id)
+    if step_id not in run.steps_in("uncertain"):
+        raise StateConflict(f"The effect of step `{step_id}` is not in doubt.")
+    return run
+
+
+def decide_effect(turn: Turn, command: c.DecideEffect) -> Outcome:
+    run, step_id, reason = require_uncertain(turn, command.run, command.step_id), command.step_id, command.reason
+    if command.decision not in (options := effect_decisions(run, step_id)):
+        raise InvalidRequest(f"`decision` must be one of {', '.join(options)}.")
+    if command.decision == "it_happened":
+        _require_fit(turn.step(run, step_id), command.output)
+        output = turn.keep(command.output)
+        turn.emit(e.StepCompleted(run.number, step_id, output, acted=True, by_hand="it_happened", reason=reason))
+    elif command.decision == "repeat":
+        turn.emit(e.StepRetried(run.number, step_id, fresh_attempts=True, reason=reason))
+    else:
+        turn.emit(e.StepCancelled(run.number, step_id, reason))
+    return Outcome(command.decision)
+
+
+def undoable(turn: Turn, run: Run) -> tuple[str, ...]:
+    """The steps that compensation would undo, latest first. One that a person passed did nothing."""
+    if run.undo_order or run.status() not in ("failed", "cancelled"):
+        return ()
+    steps = turn.workflow(run).steps
+    done = sorted(run.steps_in("done").items(), key=lambda entry: -entry[1].finished_cursor)
+    return tuple(
+        step_id for step_id, step in done if steps[step_id].undo and (step.acted or not steps[step_id].is_acting)
+    )
+
+
+def require_undoable(turn: Turn, number: int) -> Run:
+    run = _run_at_hand(turn, number)
+    if number != turn.state.visit.run or not undoable(turn, run):
+        raise StateConflict("Only a failed or cancelled run with steps to undo can be compensated, and only once.")
+    if run.steps_in("uncertain", *BUSY):
+        raise StateConflict("A step may still have acted. Settle that first.")
+    return run
+
+
+def compensate(turn: Turn, command: c.Compensate) -> Outcome:
+    run = require_undoable(turn, command.run)
+    step_ids = undoable(turn, run)
+    for step_id in run.steps_in("waiting"):
+        moves.cancel_step(turn, run, step_id)
+    turn.emit(e.CompensationStarted(run.number, step_ids, command.reason))
+    return Outcome("compensating")

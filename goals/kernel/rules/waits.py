@@ -1,0 +1,96 @@
+"""Timers, approvals, external conditions and webhooks: how each wakes, and what its timeout does."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from goals.kernel import commands as c
+from goals.kernel import events as e
+from goals.kernel import moves
+from goals.kernel.commands import Outcome
+from goals.kernel.fold import TIMED_OUT
+from goals.kernel.refusals import InvalidRequest, WaitConflict, WaitNotFound
+from goals.kernel.state import Alarm, State, Wait
+from goals.kernel.turn import Deadline, Turn
+from orchestrations.spec import schemas
+from orchestrations.spec.documents import Json, oversize
+from orchestrations.spec.waits import WOKEN, WaitKind
+
+
+def deadlines(state: State) -> Iterator[Deadline]:
+    for wait in state.waits.values():
+        if wait.wake_at_ms is not None:
+            yield Deadline(wait.wake_at_ms, "timer", wait.number, partial(_ring, wait))
+        # An event that reached an inbox in time beats its timeout, even while a quiet window or a pause holds it.
+        answered = state.case is not None and not state.case.pending.keys().isdisjoint(wait.types)
+        if wait.alarm and wait.alarm.next_at_ms is not None and not answered:
+            yield Deadline(wait.alarm.next_at_ms, "timeout", wait.number, partial(_time_out, wait, wait.alarm))
+
+
+def _ring(wait: Wait, turn: Turn) -> None:
+    _wake(turn, wait, WOKEN, {"woken_at_ms": turn.now_ms})
+
+
+def _time_out(wait: Wait, alarm: Alarm, turn: Turn) -> None:
+    if alarm.action == "cancel":
+        turn.emit(e.WaitTimedOut(wait.number, wait.kind, "cancel"))
+        moves.end_goal(turn, "cancelled", "timeout", f"{wait.title} timed out.")
+    elif alarm.action == "resume":
+        turn.emit(e.WaitTimedOut(wait.number, wait.kind, "resume"))
+        if wait.step_id is not None:
+            turn.emit(e.StepCompleted(wait.run, wait.step_id, TIMED_OUT))
+    else:
+        escalates = alarm.action == "escalate" and wait.status != "escalated"
+        next_at_ms = _next_reminder_ms(alarm, turn.now_ms)
+        turn.emit(e.WaitAlarmed(wait.number, wait.kind, "escalate" if escalates else "remind", next_at_ms))
+        moves.notify(turn, alarm.escalate_to, f"Still waiting: {wait.title}", escalation=escalates)
+
+
+def _next_reminder_ms(alarm: Alarm, now_ms: int) -> int | None:
+    """The next one that is still to come, so that missed reminders collapse into one."""
+    if alarm.every_ms is None:
+        return None
+    return alarm.at_ms + ((now_ms - alarm.at_ms) // alarm.every_ms + 1) * alarm.every_ms
+
+
+def _wake(turn: Turn, wait: Wait, outcome: str, result: Json, key: str | None = None) -> Outcome:
+    kept = turn.keep(result)
+    turn.emit(e.WaitWoken(wait.number, wait.kind, outcome, kept, key))
+    if wait.step_id is not None:
+        turn.emit(e.StepCompleted(wait.run, wait.step_id, kept, decision=outcome if wait.kind == "approval" else None))
+    return Outcome("woken", wait.number)
+
+
+def require_waiting(turn: Turn, number: int, kind: WaitKind) -> Wait:
+    wait = turn.record(Wait, number)
+    if wait is None:
+        raise WaitNotFound("This goal has no such wait.")
+    if wait.status in ("woken", "timed_out"):
+        raise WaitConflict("This wait has already been answered." if wait.status == "woken" else "This wait timed out.")
+    turn.require_open()
+    if wait.status == "cancelled":
+        raise WaitConflict("This wait was cancelled.")
+    if wait.kind != kind:
+        raise WaitConflict(f"This wait is of kind `{wait.kind}`, and only one of kind `{kind}` is answered this way.")
+    return wait
+
+
+def resolve(turn: Turn, command: c.ResolveWait) -> Outcome:
+    wait = require_waiting(turn, command.wait, "external_condition")
+    if too_large := oversize("`payload`", command.payload):
+        raise InvalidRequest(too_large)
+    if problem := schemas.mismatch(turn.read(wait.schema), command.payload):
+        raise InvalidRequest(f"`payload` misses the wait's schema: {problem}")
+    return _wake(turn, wait, WOKEN, {"payload": command.payload}, command.key)
+
+
+def decide_approval(turn: Turn, command: c.DecideApproval) -> Outcome:
+    wait = require_waiting(turn, command.wait, "approval")
+    if command.decision not in wait.decisions:
+        raise InvalidRequest(f"`decision` must be one of {', '.join(wait.decisions)}.")
+    result = {"decision": command.decision, "reason": command.reason, "actor": turn.actor.name}
+    return _wake(turn, wait, command.decision, result)
+
+
+def deliver_webhook(turn: Turn, command: c.DeliverWebhook) -> Outcome:
+    wait = require_waiting(turn, command.wait, "webhook")
+    return _wake(turn, wait, WOKEN, {"payload": command.payload}, command.delivery_id)

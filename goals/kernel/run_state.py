@@ -1,0 +1,111 @@
+"""One execution of a workflow."""
+
+from typing import Literal, TypeAlias
+
+from goals.kernel.values import NO_USAGE, NULL, Frozen, Mutable, Usage, Value
+from orchestrations.spec.actions import JobKind
+from orchestrations.spec.workflow import UNDO_PREFIX
+
+StepStatus: TypeAlias = Literal[
+    "pending",  # has been tried, and starts again at the next chance
+    "open",  # its job is on offer, or held by a worker
+    "backoff",
+    "waiting",
+    "done",
+    "skipped",
+    "failed",
+    "uncertain",  # it may or may not have changed the world
+    "cancelled",
+]
+RunStatus: TypeAlias = Literal["running", "paused", "awaiting_approval", "blocked", "failed", "completed", "cancelled"]
+
+BUSY: tuple[StepStatus, ...] = ("pending", "open", "backoff")
+SETTLED: tuple[StepStatus, ...] = ("done", "skipped")
+
+
+class Job(Frozen):
+    """Work for a worker. It stays the same for every attempt, and its number makes the effect key."""
+
+    number: int
+    kind: JobKind
+    request: Value = NULL
+    queue: str = ""
+    acts: bool = False
+
+
+class Lease(Frozen):
+    holder: str
+    digest: str  # of the secret that the holder was given
+    length_ms: int
+    expires_at_ms: int
+    timeout_at_ms: int | None = None
+
+
+class Failure(Frozen):
+    attempt: int
+    error: str
+    at_ms: int
+
+
+class StepState(Mutable):
+    status: StepStatus
+    started_at_ms: int
+    changed_at_ms: int
+    attempt: int = 0
+    attempts_forgiven: int = 0  # made before a person granted fresh ones
+    job: Job | None = None
+    lease: Lease | None = None
+    retry_at_ms: int | None = None
+    wait: int = 0
+    output: Value = NULL
+    decision: str | None = None
+    failures: tuple[Failure, ...] = ()  # the latest few
+    journal: tuple[Value, ...] = ()  # what a worker has recorded on its way, such as a model's tool calls
+    acted: bool = False
+    finished_cursor: int = 0
+
+
+class Run(Mutable):
+    number: int
+    node_id: str
+    version: int
+    automation_id: str
+    hop_index: int
+    created_at_ms: int
+    updated_at_ms: int
+    input: Value = NULL
+    parent: int = 0
+    handoff: int = 0
+    steps: dict[str, StepState] = {}  # those that have begun
+    usage: Usage = NO_USAGE
+    outcome: Literal["completed", "cancelled"] | None = None
+    finished_at_ms: int | None = None
+    open_approvals: int = 0
+    repairs: dict[str, Value] = {}
+    undo_order: tuple[str, ...] = ()  # set when compensation starts
+
+    def steps_in(self, *statuses: StepStatus) -> dict[str, StepState]:
+        return {step_id: step for step_id, step in self.steps.items() if step.status in statuses}
+
+    @property
+    def is_halted(self) -> bool:
+        """Steps under way finish, and no other starts."""
+        return any(step.status in ("failed", "uncertain") for step in self.steps.values())
+
+    @property
+    def next_undo(self) -> str | None:
+        undone = self.steps_in("done")
+        return next((UNDO_PREFIX + step_id for step_id in self.undo_order if UNDO_PREFIX + step_id not in undone), None)
+
+    def status(self, *, goal_paused: bool = False) -> RunStatus:
+        if self.outcome:
+            return self.outcome
+        present = {step.status for step_id, step in self.steps.items() if not step_id.startswith(UNDO_PREFIX)}
+        if present.isdisjoint(BUSY):
+            if "uncertain" in present:
+                return "blocked"
+            if "failed" in present:
+                return "failed"
+            if "waiting" in present:
+                return "awaiting_approval" if self.open_approvals else "paused"
+        return "paused" if goal_paused else "running"

@@ -1,0 +1,131 @@
+"""What expressions see. Nothing is loaded that an expression does not read."""
+
+from goals.kernel.case_state import Clock, Message
+from goals.kernel.ledger import envelope_of
+from goals.kernel.run_state import SETTLED, Run
+from goals.kernel.turn import Turn
+from goals.kernel.values import Value
+from orchestrations import limits
+from orchestrations.spec.case_policy import MESSAGE
+from orchestrations.spec.documents import Json
+from orchestrations.spec.expressions import Scope
+from orchestrations.spec.workflow import UNDO_PREFIX
+
+
+def outputs_of(run: Run) -> dict[str, Value]:
+    finished = run.steps_in(*SETTLED).items()
+    return {step_id: step.output for step_id, step in finished if not step_id.startswith(UNDO_PREFIX)}
+
+
+def in_run(turn: Turn, run: Run) -> Scope:
+    return scope(turn, run.input, outputs_of(run))
+
+
+def on_edge(turn: Turn) -> Scope:
+    """An edge sees the run that it leaves. One that leaves a wait node sees that wait's result."""
+    visit, run = turn.state.visit, turn.state.run
+    return in_run(turn, run) if run else scope(turn, visit.result, {visit.node_id: visit.result})
+
+
+def scope(turn: Turn, given: Value, outputs: dict[str, Value]) -> Scope:
+    def look_up(name: str, fields: frozenset[str] | None) -> Json:
+        def wanted(field: str) -> bool:
+            return fields is None or field in fields
+
+        state = turn.state
+        match name:
+            case "input":
+                return turn.read(given)
+            case "steps":
+                return {step_id: turn.read(output) for step_id, output in outputs.items() if wanted(step_id)}
+            case "goal":
+                metadata = turn.read(state.metadata) if wanted("metadata") else None
+                return {
+                    "goal_id": state.goal_id,
+                    "objective": state.objective,
+                    "metadata": {} if metadata is None else metadata,
+                    "hop_count": state.hop_count,
+                }
+            case "case" if state.case:
+                batch = state.case.batch.seqs if state.case.batch and wanted("batch") else ()
+                return {
+                    **case_record(turn),
+                    "batch": [message_record(message) for message in turn.messages(batch)] if batch else [],
+                    "recent": [message_record(message) for message in _recent(turn)] if wanted("recent") else [],
+                }
+        return turn.now_ms if name == "now_ms" else None
+
+    return look_up
+
+
+def _recent(turn: Turn) -> list[Message]:
+    """As many of the last messages and replies as fit. Never a note, so that a model cannot quote one."""
+    recent = turn.recent(limits.RECENT_MESSAGES)
+    sizes = [envelope_of(message).size_bytes for message in recent]
+    return [message for place, message in enumerate(recent) if sum(sizes[place:]) <= limits.BATCH_BYTES]
+
+
+def case_record(turn: Turn) -> dict[str, Json]:
+    """The case as expressions, the API and subscribers all see it."""
+    state, case = turn.state, turn.case
+    details, ending = case.details, state.ending
+    return {
+        "case_id": details.case_id,
+        "orchestration_id": state.orchestration_id,
+        "orchestration_version": state.version,
+        "key": details.key,
+        "goal_id": state.goal_id,
+        "generation": details.generation,
+        "status": "closed" if ending else "open",
+        "close_reason": close_reason(turn),
+        "subject": details.subject,
+        "priority": details.priority,
+        "assignee": details.assignee,
+        "taken_over": details.taken_over,
+        "escalated_to": details.escalated_to,
+        "fields": turn.read(details.fields) or {},
+        "summary": turn.read(details.summary) or "",
+        "last_seq": case.tally.last_seq,
+        "unanswered": case.tally.unanswered,
+        "clocks": [_clock_record(clock) for clock in case.clocks.values()],
+        "created_at_ms": details.created_at_ms,
+        "opened_at_ms": state.created_at_ms,
+        "updated_at_ms": state.updated_at_ms,
+        "closed_at_ms": ending.at_ms if ending else None,
+    }
+
+
+def close_reason(turn: Turn) -> str | None:
+    if (ending := turn.state.ending) is None:
+        return None
+    return {"closed": ending.reason or "closed", "idle": "idle", "limit": "limit"}.get(ending.cause, ending.status)
+
+
+def _clock_record(clock: Clock) -> dict[str, Json]:
+    """A clock that stands still has no deadline until it runs again."""
+    deadline_at_ms = None if clock.state == "paused" and not clock.breached else clock.deadline_at_ms
+    return {
+        "clock_id": clock.clock_id,
+        "state": clock.state,
+        "deadline_at_ms": deadline_at_ms,
+        "breached": clock.breached,
+    }
+
+
+def message_record(message: Message) -> dict[str, Json]:
+    record = {
+        "seq": message.seq,
+        "type": message.type,
+        "author": message.author,
+        "text": message.text,
+        "payload": message.payload,
+        "attachments": [
+            {"id": file.id, "name": file.name, "content_type": file.content_type, "size": file.size}
+            for file in message.attachments
+        ],
+        "sent_at_ms": message.sent_at_ms,
+        "created_at_ms": message.created_at_ms,
+    }
+    if message.type == MESSAGE:
+        record |= {"answered_by": message.answered_by, "dismissed": message.dismissed_at_ms is not None}
+    return record
