@@ -1,0 +1,200 @@
+"""The one write path: lock, read the time, find the receipt, decide, and write it all in one transaction."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from django.db import transaction
+
+from goals import dispatch, live, topics
+from goals.kernel import commands as c
+from goals.kernel.agenda import agenda
+from goals.kernel.case_state import Details
+from goals.kernel.commands import Command, Once, Outcome
+from goals.kernel.decide import Decision, begin, decide
+from goals.kernel.events import Entry
+from goals.kernel.permissions import authorize
+from goals.kernel.refusals import CaseNotFound, GoalNotFound, StateConflict, TaskConflict
+from goals.kernel.state import State
+from goals.kernel.turn import Turn
+from goals.store import due, reading, writing
+from goals.store.reading import StoredGoal, StoredLookup
+from goals.store.rows import Home
+from goals.store.writing import Upload
+from orchestrations.clock import now_ms
+from orchestrations.errors import OrchestrationNotFound, Refusal
+from orchestrations.spec.documents import Json, digest
+from orchestrations.tenancy.access import Caller
+from orchestrations.tenancy.actor import ENGINE, Actor
+
+CLAIM_CANDIDATES = 8
+
+
+@dataclass(frozen=True)
+class Done:
+    """A command that has been committed."""
+
+    home: Home
+    view: Turn  # the goal afterwards; for a case, its newest generation
+    outcome: Outcome
+    entries: Sequence[Entry] = ()
+    repeated: bool = False  # its key had been used, so it only reports
+    created: bool = False
+    refusal: Refusal | None = None
+
+    def or_raise(self) -> "Done":
+        """Called after the transaction: what was overdue commits even though the command is refused."""
+        if self.refusal:
+            raise self.refusal
+        return self
+
+
+def execute(caller: Caller, goal_id: str, command: Command) -> Done:
+    return execute_as(caller.actor, caller.workspace.pk, goal_id, command)
+
+
+def execute_as(actor: Actor, workspace_pk: int, goal_id: str, command: Command) -> Done:
+    with transaction.atomic():
+        goal = reading.lock_goal(workspace_pk, goal_id)
+        if goal is None:
+            raise GoalNotFound(f"There is no goal `{goal_id}`.")
+        done = _apply(goal, command, actor)
+    return done.or_raise()
+
+
+def start(
+    caller: Caller, orchestration_id: str, objective: str, key: str, metadata: Json = None, version: int | None = None
+) -> Done:
+    authorize(caller.actor, c.Start)
+    home, latest = _published(caller.workspace.pk, orchestration_id)
+    if version is not None and not 1 <= version <= latest:
+        raise OrchestrationNotFound(f"`{orchestration_id}` has no published version {version}.")
+    once = Once("start", key, digest([version, objective, metadata]))
+    return start_at(caller.actor, home, version or latest, objective, metadata, once)
+
+
+@transaction.atomic
+def start_at(
+    actor: Actor,
+    home: Home,
+    version: int,
+    objective: str,
+    metadata: Json,
+    once: Once | None,
+    *,
+    standalone: bool = False,
+) -> Done:
+    command = c.Start(f"goal-{secrets.token_hex(10)}", version, objective, metadata)
+    decision = begin(command, actor, now_ms(), StoredLookup(home))
+    if made := writing.add_goal(home, decision, once, standalone=standalone):
+        return _finish(made, None, decision, command, actor, created=True)
+    assert once is not None
+    first, content = reading.started_under(home.orchestration_pk, once.key)
+    if content != once.content:
+        raise StateConflict("This `idempotency_key` has started a goal with other content.")
+    return Done(first.home, Turn(first.state, actor, now_ms(), StoredLookup(first.home)), c.APPLIED, repeated=True)
+
+
+def tell_case(
+    caller: Caller, orchestration_id: str, key: str, command: c.Receive | c.Update, uploads: Sequence[Upload] = ()
+) -> Done:
+    return tell_case_as(caller.actor, caller.workspace.pk, orchestration_id, key, command, uploads)
+
+
+def tell_case_as(
+    actor: Actor, workspace_pk: int, orchestration_id: str, key: str, command: Command, uploads: Sequence[Upload] = ()
+) -> Done:
+    """Gives a command to a case's newest generation. Whichever event comes first creates the case."""
+    authorize(actor, type(command))
+    home, latest = _published(workspace_pk, orchestration_id, for_update=not isinstance(command, c.Receive))
+    with transaction.atomic():
+        goal = reading.lock_case(home.orchestration_pk, key)
+        done = _open_case(home, latest, key, command, actor) if goal is None else None
+        if done is None:
+            goal = goal or reading.lock_case(home.orchestration_pk, key)
+            assert goal is not None
+            done = _apply(goal, command, actor)
+        if not (done.refusal or done.repeated):
+            writing.add_uploads(done.home, uploads)
+    return done.or_raise()
+
+
+def claim_task(caller: Caller, queue: str, lease_ms: int) -> tuple[Done, str] | None:
+    """The oldest task on offer, and its lease."""
+    authorize(caller.actor, c.ClaimJob)
+    lease, tried = secrets.token_urlsafe(18), set[tuple[str, int]]()
+    while fresh := [task for task in due.claimable(caller.workspace.pk, queue, CLAIM_CANDIDATES) if task not in tried]:
+        for goal_id, job in fresh:
+            tried.add((goal_id, job))
+            try:
+                return execute(caller, goal_id, c.ClaimJob(job, lease, lease_ms)), lease
+            except TaskConflict:
+                continue
+    return None
+
+
+def _published(workspace_pk: int, orchestration_id: str, *, for_update: bool = False) -> tuple[Home, int]:
+    found = reading.orchestration(workspace_pk, orchestration_id)
+    if found is None or found[1] == 0:
+        refusal = CaseNotFound if for_update else OrchestrationNotFound
+        raise refusal(f"There is no published orchestration `{orchestration_id}`.")
+    return Home(workspace_pk, found[0]), found[1]
+
+
+def _open_case(home: Home, version: int, key: str, command: Command, actor: Actor) -> Done | None:
+    """None if a racing event has made the case first."""
+    if not isinstance(command, c.Receive):
+        raise CaseNotFound(f"There is no case with the key `{key}`.")
+    case_id = f"case-{secrets.token_hex(10)}"
+    made = writing.add_case(home, case_id, key)
+    return _generation(made, c.OpenCase(Details(case_id, key, now_ms()), command, version), actor) if made else None
+
+
+def _generation(home: Home, command: c.OpenCase, actor: Actor) -> Done:
+    decision = begin(command, actor, now_ms(), StoredLookup(home))
+    made = writing.add_goal(home, decision)
+    assert made is not None
+    return _finish(made, None, decision, command, actor, created=command.details.generation == 1)
+
+
+def _apply(goal: StoredGoal, command: Command, actor: Actor) -> Done:
+    at_ms, once = now_ms(), command.once()
+    earlier = reading.receipt(c.key_owner(goal.state, command), once) if once else None
+    decision = decide(goal.state, command, actor, at_ms, StoredLookup(goal.home), earlier)
+    if decision.ledger.entries or decision.state.renewals != goal.state.renewals or goal.fault:
+        writing.save(goal.home, decision)
+    return _finish(goal.home, goal.state, decision, command, actor)
+
+
+def _finish(
+    home: Home, before: State | None, decision: Decision, command: Command, actor: Actor, *, created: bool = False
+) -> Done:
+    """Writes the receipt and the due rows, and starts a case's next generation if there is to be one."""
+    state, once = decision.state, command.once()
+    if once and decision.receipt:
+        writing.add_receipt(c.key_owner(state, command), once, decision.receipt)
+    was_due, is_due = agenda(before) if before else [], agenda(state)
+    calls = due.reconcile(home, was_due, is_due, now_ms())
+    woken = [
+        topics.queue(home.workspace_pk, new.queue)
+        for new in is_due
+        if new.kind == "task" and new.ready and new not in was_due
+    ]
+    if decision.ledger.entries:
+        woken += [topics.goal(state.goal_id), topics.workspace(home.workspace_pk)]
+    transaction.on_commit(partial(_announce, woken, calls), robust=True)
+
+    view, outcome = Turn(state, actor, now_ms(), StoredLookup(home)), decision.outcome
+    if then := decision.then:
+        following = _generation(
+            Home(home.workspace_pk, home.orchestration_pk, home.case_pk), then, actor if then.event else ENGINE
+        )
+        if command.addresses_case:
+            home, view, outcome = following.home, following.view, following.outcome if then.event else outcome
+    return Done(home, view, outcome, decision.ledger.entries, decision.repeated, created, decision.refusal)
+
+
+def _announce(woken: list[str], calls: list[due.Call]) -> None:
+    live.wake(woken)
+    dispatch.send(calls)

@@ -1,0 +1,22 @@
+"""The tables. A goal's events are the truth; its state, index columns and due rows are all folded from them.
+
+Rows that belong to a goal or a case are written only under its lock, by `goals.store`. They carry no foreign key
+constraint, whose check would cost each command a look-up per row.
+"""
+
+from goals.models.cases import Attachment, Case, Message
+from goals.models.goals import Due, Event, Goal, Notification, Receipt, Record, Snapshot, Value
+
+__all__ = [
+    "Attachment",
+    "Case",
+    "Due",
+    "Event",
+    "Goal",
+    "Message",
+    "Notification",
+    "Receipt",
+    "Record",
+    "Snapshot",
+    "Value",
+]

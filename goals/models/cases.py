@@ -1,0 +1,73 @@
+from django.db import models
+from django.db.models import Q
+
+from orchestrations.models import Orchestration
+from orchestrations.tenancy.models import Workspace, WorkspaceQuerySet
+
+
+class Case(models.Model):
+    """The lock, and the owner of the conversation and of event ids. All else is its newest goal's state."""
+
+    case_id = models.CharField(max_length=32)
+    workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False)
+    orchestration = models.ForeignKey(Orchestration, models.CASCADE, db_index=False)
+    key = models.TextField()
+    # Null only inside the transaction that makes the case.
+    goal = models.ForeignKey(
+        "goals.Goal", models.DO_NOTHING, null=True, related_name="+", db_index=False, db_constraint=False
+    )
+
+    # Copied from that state, for lists.
+    status = models.CharField(max_length=8, db_default="open")
+    subject = models.TextField(blank=True, db_default="")
+    priority = models.CharField(max_length=8, db_default="normal")
+    assignee = models.TextField(blank=True, db_default="")
+    escalated_to = models.TextField(blank=True, db_default="")
+    unanswered = models.IntegerField(db_default=0)
+    last_seq = models.IntegerField(db_default=0)
+    deadline_at_ms = models.BigIntegerField(null=True)  # the earliest of its running clocks
+    updated_at_ms = models.BigIntegerField(db_default=0)
+
+    objects = WorkspaceQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["case_id"], name="one_case_per_id"),
+            # However many first events race, they make one case.
+            models.UniqueConstraint(fields=["orchestration", "key"], name="one_case_per_key"),
+        ]
+        indexes = [models.Index(fields=["workspace", "id"], name="cases_newest_first")]
+
+
+class Message(models.Model):
+    pk = models.CompositePrimaryKey("case", "seq")
+    case = models.ForeignKey(Case, models.CASCADE, related_name="messages", db_index=False, db_constraint=False)
+    seq = models.IntegerField()
+    type = models.TextField()
+    created_at_ms = models.BigIntegerField()
+    author = models.TextField(null=True)  # noqa: DJ001 - returned as it was sent
+    text = models.TextField(blank=True)
+    payload = models.TextField(blank=True)  # JSON, or empty
+    attachments = models.TextField(blank=True)  # JSON, or empty
+    sent_at_ms = models.BigIntegerField(null=True)
+    automatic = models.BooleanField()
+    size_bytes = models.IntegerField()
+    answered_by = models.IntegerField(null=True)
+    dismissed_at_ms = models.BigIntegerField(null=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["case", "type", "seq"], name="messages_of_a_type"),
+            models.Index(
+                fields=["case", "answered_by"], condition=Q(answered_by__isnull=False), name="messages_answered"
+            ),
+        ]
+
+
+class Attachment(models.Model):
+    pk = models.CompositePrimaryKey("case", "attachment_id")
+    case = models.ForeignKey(Case, models.CASCADE, related_name="attachments", db_index=False, db_constraint=False)
+    attachment_id = models.CharField(max_length=32)
+    name = models.TextField()
+    content_type = models.TextField()
+    content = models.BinaryField()

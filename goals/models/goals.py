@@ -1,0 +1,146 @@
+from django.db import models
+from django.db.models import Q
+
+from orchestrations.models import Orchestration
+from orchestrations.tenancy.models import Workspace, WorkspaceQuerySet
+
+
+class Goal(models.Model):
+    goal_id = models.CharField(max_length=32)
+    workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False)
+    orchestration = models.ForeignKey(Orchestration, models.CASCADE, db_index=False)
+    case = models.ForeignKey("goals.Case", models.CASCADE, null=True, related_name="generations", db_index=False)
+    standalone = models.BooleanField(default=False)  # one workflow, run alone
+    start_key = models.TextField(null=True)  # noqa: DJ001 - null keeps it out of the unique index
+    start_digest = models.CharField(max_length=64, blank=True)
+    retained_from_cursor = models.BigIntegerField(default=1)
+    fault = models.TextField(blank=True)  # why the engine keeps failing on this goal, if it does
+    state = models.TextField()
+
+    # Copied from the state, for lists.
+    cursor = models.BigIntegerField()
+    version = models.IntegerField()
+    status = models.CharField(max_length=16)
+    title = models.TextField()
+    node_id = models.TextField()
+    automation_id = models.TextField(blank=True)  # of the current run
+    created_at_ms = models.BigIntegerField()
+    updated_at_ms = models.BigIntegerField()
+    attention_since_ms = models.BigIntegerField(null=True)
+
+    objects = WorkspaceQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["goal_id"], name="one_goal_per_id"),
+            # However many starts race under one key, they make one goal.
+            models.UniqueConstraint(fields=["orchestration", "start_key"], name="one_goal_per_start_key"),
+        ]
+        indexes = [
+            models.Index(fields=["workspace", "id"], name="goals_newest_first"),
+            models.Index(fields=["case"], condition=Q(case__isnull=False), name="goals_of_a_case"),
+            models.Index(
+                fields=["workspace", "attention_since_ms"],
+                condition=Q(attention_since_ms__isnull=False),
+                name="goals_needing_attention",
+            ),
+        ]
+
+
+class OfGoal(models.Model):
+    goal = models.ForeignKey(Goal, models.CASCADE, db_index=False, db_constraint=False)
+
+    class Meta:
+        abstract = True
+
+
+class Event(OfGoal):
+    pk = models.CompositePrimaryKey("goal", "cursor")
+    cursor = models.BigIntegerField()
+    at_ms = models.BigIntegerField()
+    actor = models.TextField(blank=True)
+    name = models.CharField(max_length=40)
+    body = models.TextField()
+
+
+class Snapshot(OfGoal):
+    """The state at a cursor, so that a replay folds only the events since."""
+
+    pk = models.CompositePrimaryKey("goal", "cursor")
+    cursor = models.BigIntegerField()
+    state = models.TextField()
+
+
+class Record(OfGoal):
+    """A finished run, wait or handoff."""
+
+    pk = models.CompositePrimaryKey("goal", "kind", "number")
+    kind = models.CharField(max_length=8)
+    number = models.IntegerField()
+    cursor = models.BigIntegerField()  # at which it became final
+    automation_id = models.TextField(blank=True)  # of a run
+    created_at_ms = models.BigIntegerField()
+    body = models.TextField()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["automation_id", "created_at_ms"], condition=Q(kind="run"), name="runs_of_a_workflow")
+        ]
+
+
+class Value(OfGoal):
+    """JSON too large for the state. However often a goal passes it on, it is stored once."""
+
+    pk = models.CompositePrimaryKey("goal", "digest")
+    digest = models.CharField(max_length=32)
+    json = models.TextField()
+
+
+class Receipt(models.Model):
+    """An idempotency key that has been used."""
+
+    pk = models.CompositePrimaryKey("owner", "route", "key")
+    owner = models.CharField(max_length=32)  # the id of a goal, or of a case
+    route = models.CharField(max_length=40)
+    key = models.TextField()
+    body = models.TextField()
+
+
+class Due(OfGoal):
+    """One entry of a goal's agenda."""
+
+    pk = models.CompositePrimaryKey("goal", "kind", "number")
+    kind = models.CharField(max_length=8)
+    number = models.IntegerField()
+    workspace = models.ForeignKey(Workspace, models.DO_NOTHING, db_index=False, db_constraint=False, related_name="+")
+    at_ms = models.BigIntegerField()
+    queue = models.TextField(blank=True)
+    ready = models.BooleanField()
+    sweep_at_ms = models.BigIntegerField(null=True)  # when the sweep next sends it to a worker; never, for a task
+    failures = models.IntegerField(default=0)
+
+    objects = WorkspaceQuerySet.as_manager()
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["sweep_at_ms"], condition=Q(sweep_at_ms__isnull=False), name="due_for_the_sweep"),
+            models.Index(
+                fields=["workspace", "queue", "ready", "at_ms"], condition=~Q(queue=""), name="due_in_a_queue"
+            ),
+        ]
+
+
+class Notification(OfGoal):
+    id = models.BigAutoField(primary_key=True)
+    workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False)
+    cursor = models.BigIntegerField()
+    to = models.TextField(blank=True)  # a user or a team. One that matches nobody is for the workspace's admins.
+    text = models.TextField()
+    escalation = models.BooleanField()
+    created_at_ms = models.BigIntegerField()
+
+    objects = WorkspaceQuerySet.as_manager()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["goal", "cursor"], name="one_notification_per_event")]
+        indexes = [models.Index(fields=["workspace", "id"], name="notifications_newest_first")]

@@ -1,0 +1,174 @@
+"""Reading a goal: its state now or at a cursor, and the rows that the kernel looks up."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import msgspec
+
+from goals.kernel import codec
+from goals.kernel.case_state import Envelope, Message
+from goals.kernel.commands import Once, Receipt
+from goals.kernel.events import Entry
+from goals.kernel.fold import fold
+from goals.kernel.ledger import R
+from goals.kernel.state import State
+from goals.kernel.values import Value
+from goals.store import rows, sql
+from goals.store.rows import Home
+from orchestrations import plans
+from orchestrations.spec.case_policy import MESSAGE, REPLY
+from orchestrations.spec.documents import Json
+from orchestrations.spec.plan import Plan
+
+GOAL_COLUMNS = ("workspace_id", "orchestration_id", "case_id", "id", "state", "retained_from_cursor", "fault")
+
+_GOAL = f"SELECT {', '.join(GOAL_COLUMNS)} FROM goals_goal"
+_MESSAGES = f"SELECT {', '.join(rows.MESSAGE_COLUMNS)} FROM goals_message"
+_DIGESTS_PER_QUERY = 500
+
+
+@dataclass(frozen=True)
+class StoredGoal:
+    home: Home
+    state: State
+    retained_from_cursor: int = 1
+    fault: str = ""
+
+    @staticmethod
+    def from_row(row: sql.Row) -> "StoredGoal":
+        """From a row of `GOAL_COLUMNS`."""
+        *home, state, retained_from_cursor, fault = row
+        return StoredGoal(Home(*home), codec.decode(state, State), retained_from_cursor, fault)
+
+
+def goal(workspace_pk: int, goal_id: str) -> StoredGoal | None:
+    found = sql.run(f"{_GOAL} WHERE goal_id = %s AND workspace_id = %s", [goal_id, workspace_pk])
+    return StoredGoal.from_row(found[0]) if found else None
+
+
+def lock_goal(workspace_pk: int, goal_id: str) -> StoredGoal | None:
+    """A case's row is locked before any of its goals."""
+    mine = "goal_id = %s AND workspace_id = %s"
+    found = sql.run(f"{_GOAL} WHERE {mine} AND case_id IS NULL{sql.locking()}", [goal_id, workspace_pk])
+    if not found:
+        owner = f"SELECT id FROM goals_case WHERE id = (SELECT case_id FROM goals_goal WHERE {mine}){sql.locking()}"
+        sql.run(owner, [goal_id, workspace_pk])
+        found = sql.run(f"{_GOAL} WHERE {mine}{sql.locking()}", [goal_id, workspace_pk])
+    return StoredGoal.from_row(found[0]) if found else None
+
+
+def lock_case(orchestration_pk: str, key: str) -> StoredGoal | None:
+    """The case's newest generation."""
+    case = f"SELECT goal_id FROM goals_case WHERE orchestration_id = %s AND key = %s{sql.locking()}"
+    if not (found := sql.run(case, [orchestration_pk, key])):
+        return None
+    return StoredGoal.from_row(sql.run(f"{_GOAL} WHERE id = %s{sql.locking()}", found[0])[0])
+
+
+def started_under(orchestration_pk: str, start_key: str) -> tuple[StoredGoal, str]:
+    """The goal that holds a start key, and the digest of what was asked under it."""
+    statement = (
+        f"SELECT start_digest, {', '.join(GOAL_COLUMNS)} FROM goals_goal WHERE orchestration_id = %s AND start_key = %s"
+    )
+    ((digest, *row),) = sql.run(statement, [orchestration_pk, start_key])
+    return StoredGoal.from_row(tuple(row)), digest
+
+
+def orchestration(workspace_pk: int, slug: str) -> tuple[str, int] | None:
+    """Its key and its latest version."""
+    statement = "SELECT id, latest_version FROM orchestrations_orchestration WHERE workspace_id = %s AND slug = %s"
+    found = sql.run(f"{statement} AND NOT standalone", [workspace_pk, slug])
+    return (found[0][0], found[0][1]) if found else None
+
+
+def receipt(owner: str, once: Once) -> Receipt | None:
+    statement = "SELECT body FROM goals_receipt WHERE owner = %s AND route = %s AND key = %s"
+    found = sql.run(statement, [owner, once.route, once.key])
+    return codec.decode(found[0][0], Receipt) if found else None
+
+
+def entries(goal_pk: int, after: int, through: int) -> list[Entry]:
+    statement = "SELECT cursor, at_ms, actor, body FROM goals_event WHERE goal_id = %s AND cursor > %s AND cursor <= %s"
+    return [rows.entry_from(row) for row in sql.run(f"{statement} ORDER BY cursor", [goal_pk, after, through])]
+
+
+def state_at(goal_pk: int, cursor: int) -> State:
+    statement = "SELECT state FROM goals_snapshot WHERE goal_id = %s AND cursor <= %s ORDER BY cursor DESC LIMIT 1"
+    found = sql.run(statement, [goal_pk, cursor])
+    state = codec.decode(found[0][0], State) if found else None
+    for entry in entries(goal_pk, state.cursor if state else 0, cursor):
+        state = fold(state, entry)
+    assert state is not None
+    return state
+
+
+def records(goal_pk: int, kind: type[R], state: State, limit: int | None = None) -> list[R]:
+    """Those that were final in this state, oldest first. With a limit, the latest."""
+    count = {"run": state.run_count, "wait": state.wait_count, "handoff": state.handoff_count}[rows.RECORD_KINDS[kind]]
+    statement = """
+        SELECT body FROM goals_record WHERE goal_id = %s AND kind = %s AND number <= %s AND cursor <= %s
+        ORDER BY number DESC LIMIT %s
+    """
+    found = sql.run(statement, [goal_pk, rows.RECORD_KINDS[kind], count, state.cursor, limit or count]) if count else []
+    return [codec.decode(body, kind) for (body,) in reversed(found)]
+
+
+class StoredLookup:
+    """The kernel's `Lookup`, on the database."""
+
+    def __init__(self, home: Home) -> None:
+        self.home = home
+        self._values: dict[str, Json] = {}
+
+    def plan(self, version: int) -> Plan:
+        return plans.published(self.home.orchestration_pk, version)
+
+    def latest_version(self) -> int:
+        statement = "SELECT latest_version FROM orchestrations_orchestration WHERE id = %s"
+        return int(sql.run(statement, [self.home.orchestration_pk])[0][0])
+
+    def has_default_model(self) -> bool:
+        return False
+
+    def prefetch(self, values: Iterable[Value]) -> None:
+        """Spares a query for each."""
+        missing = sorted({value.digest for value in values if value.digest and value.digest not in self._values})
+        for start in range(0, len(missing), _DIGESTS_PER_QUERY):
+            some = missing[start : start + _DIGESTS_PER_QUERY]
+            statement = (
+                f"SELECT digest, json FROM goals_value WHERE goal_id = %s AND digest IN ({sql.marks(len(some))})"
+            )
+            self._values |= {
+                digest: msgspec.json.decode(text) for digest, text in sql.run(statement, [self.home.goal_pk, *some])
+            }
+
+    def value(self, digest: str) -> Json:
+        self.prefetch([Value(digest=digest)])
+        return self._values[digest]
+
+    def record(self, kind: type[R], number: int) -> R | None:
+        statement = "SELECT body FROM goals_record WHERE goal_id = %s AND kind = %s AND number = %s"
+        found = sql.run(statement, [self.home.goal_pk, rows.RECORD_KINDS[kind], number])
+        return codec.decode(found[0][0], kind) if found else None
+
+    def envelopes(self, of_type: str, from_seq: int, limit: int) -> list[Envelope]:
+        statement = """
+            SELECT seq, created_at_ms, size_bytes FROM goals_message WHERE case_id = %s AND type = %s AND seq >= %s
+            ORDER BY seq LIMIT %s
+        """
+        return [Envelope(*row) for row in sql.run(statement, [self.home.case_pk, of_type, from_seq, limit])]
+
+    def messages(self, seqs: Sequence[int]) -> list[Message]:
+        statement = f"{_MESSAGES} WHERE case_id = %s AND seq IN ({sql.marks(len(seqs))}) ORDER BY seq"
+        return [rows.message_from(row) for row in sql.run(statement, [self.home.case_pk, *seqs])]
+
+    def recent(self, limit: int) -> list[Message]:
+        # One walk of the index for each type, so that any number of other events between them cost nothing.
+        latest = "SELECT seq FROM goals_message WHERE case_id = %s AND type = %s ORDER BY seq DESC LIMIT %s"
+        statement = f"SELECT seq FROM ({latest}) theirs UNION ALL SELECT seq FROM ({latest}) ours ORDER BY seq"
+        found = sql.run(statement, [self.home.case_pk, MESSAGE, limit, self.home.case_pk, REPLY, limit])
+        return self.messages([seq for (seq,) in found[-limit:]]) if found else []
+
+    def answered_by(self, reply_seq: int) -> list[Envelope]:
+        statement = "SELECT seq, created_at_ms FROM goals_message WHERE case_id = %s AND answered_by = %s ORDER BY seq"
+        return [Envelope(*row) for row in sql.run(statement, [self.home.case_pk, reply_seq])]

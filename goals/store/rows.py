@@ -1,0 +1,104 @@
+"""The kernel's values as rows, and back."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import msgspec
+
+from goals.kernel import attention, codec
+from goals.kernel.case_state import Attachment, CaseState, Message
+from goals.kernel.events import Entry
+from goals.kernel.ledger import envelope_of
+from goals.kernel.run_state import Run
+from goals.kernel.state import Handoff, Record, State, Wait
+from goals.store.sql import Row
+
+Columns: TypeAlias = dict[str, Any]
+
+TITLE_CHARS = 300
+RECORD_KINDS: dict[type[Record], str] = {Run: "run", Wait: "wait", Handoff: "handoff"}
+ENTRY_COLUMNS = ("cursor", "at_ms", "actor", "body")
+MESSAGE_COLUMNS = Message.__struct_fields__
+
+
+@dataclass(frozen=True)
+class Home:
+    """The rows that a goal belongs to."""
+
+    workspace_pk: int
+    orchestration_pk: str
+    case_pk: int | None = None
+    goal_pk: int = 0  # none yet
+
+
+def goal_columns(state: State) -> Columns:
+    return {
+        "cursor": state.cursor,
+        "version": state.version,
+        "status": state.status,
+        "node_id": state.node_id,
+        "automation_id": state.run.automation_id if state.run else "",
+        "updated_at_ms": state.updated_at_ms,
+        "attention_since_ms": min((need.since_ms for need in attention.needs(state)), default=None),
+    }
+
+
+def case_columns(state: State, case: CaseState) -> Columns:
+    details = case.details
+    running = [clock.deadline_at_ms for clock in case.clocks.values() if clock.state == "running"]
+    return {
+        "status": "closed" if state.ending else "open",
+        "subject": details.subject or "",
+        "priority": details.priority,
+        "assignee": details.assignee or "",
+        "escalated_to": details.escalated_to or "",
+        "unanswered": case.tally.unanswered,
+        "last_seq": case.tally.last_seq,
+        "deadline_at_ms": min((at_ms for at_ms in running if at_ms is not None), default=None),
+        "updated_at_ms": state.updated_at_ms,
+    }
+
+
+def entry_columns(entry: Entry) -> Columns:
+    event = entry.event
+    return {
+        "cursor": entry.cursor,
+        "at_ms": entry.at_ms,
+        "actor": entry.actor,
+        "name": event.name,
+        "body": codec.encode(event),
+    }
+
+
+def entry_from(row: Row) -> Entry:
+    cursor, at_ms, actor, body = row
+    return Entry(cursor, at_ms, actor, codec.decode_event(body))
+
+
+def record_columns(cursor: int, record: Record) -> Columns:
+    return {
+        "kind": RECORD_KINDS[type(record)],
+        "number": record.number,
+        "cursor": cursor,
+        "automation_id": record.automation_id if isinstance(record, Run) else "",
+        "created_at_ms": record.created_at_ms,
+        "body": codec.encode(record),
+    }
+
+
+def message_columns(message: Message) -> Columns:
+    return {
+        **msgspec.structs.asdict(message),
+        "payload": "" if message.payload is None else msgspec.json.encode(message.payload).decode(),
+        "attachments": msgspec.json.encode(message.attachments).decode() if message.attachments else "",
+        "size_bytes": envelope_of(message).size_bytes,
+    }
+
+
+def message_from(row: Row) -> Message:
+    """From a row of `MESSAGE_COLUMNS`."""
+    columns = dict(zip(MESSAGE_COLUMNS, row, strict=True))
+    columns["payload"] = msgspec.json.decode(columns["payload"] or "null")
+    columns["attachments"] = msgspec.json.decode(columns["attachments"] or "[]", type=tuple[Attachment, ...])
+    columns["automatic"] = bool(columns["automatic"])
+    return Message(**columns)

@@ -1,0 +1,129 @@
+"""Writing what a command decided, inside its transaction and under its lock."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from msgspec import structs
+
+from goals.kernel import codec
+from goals.kernel import events as e
+from goals.kernel.case_state import Attachment
+from goals.kernel.commands import Once, Receipt
+from goals.kernel.decide import Decision
+from goals.kernel.ledger import Ledger
+from goals.kernel.state import State
+from goals.store import rows, sql
+from goals.store.rows import Home
+from orchestrations.spec.case_policy import MESSAGE
+
+SNAPSHOT_EVERY = 100
+
+
+@dataclass(frozen=True)
+class Upload:
+    attachment: Attachment
+    content: bytes
+
+
+def add_case(home: Home, case_id: str, key: str) -> Home | None:
+    """None if another transaction has made this case. It has then committed, so the case can be locked."""
+    case = {
+        "case_id": case_id,
+        "workspace_id": home.workspace_pk,
+        "orchestration_id": home.orchestration_pk,
+        "key": key,
+    }
+    made = sql.insert("goals_case", [case], "ON CONFLICT DO NOTHING RETURNING id")
+    return replace(home, case_pk=made[0][0]) if made else None
+
+
+def add_goal(home: Home, decision: Decision, start: Once | None = None, *, standalone: bool = False) -> Home | None:
+    """None if its start key is taken."""
+    state = decision.state
+    goal = {
+        "goal_id": state.goal_id,
+        "workspace_id": home.workspace_pk,
+        "orchestration_id": home.orchestration_pk,
+        "case_id": home.case_pk,
+        "standalone": standalone,
+        "start_key": start and start.key,
+        "start_digest": start.content if start else "",
+        "retained_from_cursor": 1,
+        "fault": "",
+        "title": state.objective[: rows.TITLE_CHARS],
+        "created_at_ms": state.created_at_ms,
+        "state": codec.encode(state),
+        **rows.goal_columns(state),
+    }
+    made = sql.insert("goals_goal", [goal], "ON CONFLICT (orchestration_id, start_key) DO NOTHING RETURNING id")
+    if not made:
+        return None
+    home = replace(home, goal_pk=made[0][0])
+    _append(home, state, decision.ledger)
+    return home
+
+
+def save(home: Home, decision: Decision) -> None:
+    state = decision.state
+    sql.update("goals_goal", home.goal_pk, {"state": codec.encode(state), "fault": "", **rows.goal_columns(state)})
+    if decision.ledger.entries:
+        _append(home, state, decision.ledger)
+
+
+def add_receipt(owner: str, once: Once, receipt: Receipt) -> None:
+    sql.insert("goals_receipt", [{"owner": owner, "route": once.route, "key": once.key, "body": codec.encode(receipt)}])
+
+
+def add_uploads(home: Home, uploads: Sequence[Upload]) -> None:
+    for upload in uploads:
+        file = upload.attachment
+        row = {
+            "attachment_id": file.id,
+            "name": file.name,
+            "content_type": file.content_type,
+            "content": upload.content,
+        }
+        sql.insert("goals_attachment", [{"case_id": home.case_pk, **row}], "ON CONFLICT DO NOTHING")
+
+
+def _append(home: Home, state: State, ledger: Ledger) -> None:
+    mine = {"goal_id": home.goal_pk}
+    sql.insert("goals_event", [mine | rows.entry_columns(entry) for entry in ledger.entries])
+    sql.insert("goals_record", [mine | rows.record_columns(*final) for final in ledger.records])
+    values = [mine | {"digest": digest, "json": text.decode()} for digest, text in ledger.values.items()]
+    sql.insert("goals_value", values, "ON CONFLICT DO NOTHING")
+    if state.cursor // SNAPSHOT_EVERY > (ledger.entries[0].cursor - 1) // SNAPSHOT_EVERY:
+        folded = codec.encode(structs.replace(state, renewals={}))
+        sql.insert("goals_snapshot", [mine | {"cursor": state.cursor, "state": folded}])
+    notices = [
+        {
+            **mine,
+            "workspace_id": home.workspace_pk,
+            "cursor": entry.cursor,
+            "created_at_ms": entry.at_ms,
+            **structs.asdict(entry.event),
+        }
+        for entry in ledger.entries
+        if isinstance(entry.event, e.Notified)
+    ]
+    sql.insert("goals_notification", notices)
+    if state.case and home.case_pk is not None:
+        _converse(home.case_pk, ledger)
+        if not state.case.superseded:
+            sql.update("goals_case", home.case_pk, mine | rows.case_columns(state, state.case))
+
+
+def _converse(case_pk: int, ledger: Ledger) -> None:
+    sql.insert("goals_message", [{"case_id": case_pk, **rows.message_columns(new)} for new in ledger.messages])
+    for settled in ledger.settlements:
+        statement = """
+            UPDATE goals_message SET answered_by = %s, dismissed_at_ms = %s
+            WHERE case_id = %s AND type = %s AND seq BETWEEN %s AND %s
+              AND answered_by IS NULL AND dismissed_at_ms IS NULL
+        """
+        sql.run(
+            statement,
+            [settled.answered_by, settled.dismissed_at_ms, case_pk, MESSAGE, settled.first_seq, settled.last_seq],
+        )
+    for seq in ledger.failed_replies:
+        sql.run("UPDATE goals_message SET answered_by = NULL WHERE case_id = %s AND answered_by = %s", [case_pk, seq])
