@@ -1,13 +1,16 @@
-"""Keeps the cost of sessions, CSRF and page headers away from the API."""
+"""What happens to a request before Django's own middleware sees it."""
 
 from collections.abc import Callable
 
 from django.http import HttpRequest, HttpResponseBase
 from django.urls import resolve
 
+from console.api.http import method_not_allowed
+from orchestrations.spec.documents import storable
+
 
 class ApiShortcut:
-    """Sends an API request straight to its view. It has no session, so a cookie can never authorise it."""
+    """Sends an API request straight to its view, with no session, so a cookie can never authorise it."""
 
     def __init__(self, get_response: Callable[[HttpRequest], HttpResponseBase]) -> None:
         self.through_page_middleware = get_response
@@ -18,4 +21,16 @@ class ApiShortcut:
             return self.through_page_middleware(request)
         match = request.resolver_match = resolve(path)
         response: HttpResponseBase = match.func(request, *match.args, **match.kwargs)
-        return response
+        return method_not_allowed(request, response["Allow"]) if response.status_code == 405 else response
+
+
+class StorableUrls:
+    """U+0000 in a path or a query reads as U+FFFD, as it does in a body. PostgreSQL would refuse it."""
+
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponseBase]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponseBase:
+        request.path_info = storable(request.path_info)
+        request.META["QUERY_STRING"] = request.META.get("QUERY_STRING", "").replace("%00", "%EF%BF%BD")
+        return self.get_response(request)

@@ -49,6 +49,7 @@ INSTALLED_APPS = [
 
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
+    "console.middleware.StorableUrls",
     "console.middleware.ApiShortcut",  # API requests skip all that follows
     "console.pages.assets.Middleware",
     "csp.middleware.CSPMiddleware",

@@ -1,0 +1,176 @@
+from typing import Annotated, Any, Literal
+
+from django.http import HttpResponse
+from ninja import Router
+from pydantic import BeforeValidator, Field
+
+from console.api.http import ApiRequest, Limit, Position, Reason, answer, clamped, read
+from console.downloads import download
+from goals import case_queries, engine
+from goals.kernel import commands as c
+from goals.kernel.case_state import Attachment
+from goals.kernel.refusals import InvalidRequest
+from goals.kernel.scope import case_record, message_record
+from goals.uploads import uploads_of
+from orchestrations import limits
+from orchestrations.spec import documents
+from orchestrations.spec.case_policy import MESSAGE, Priority
+from orchestrations.spec.documents import Json
+from orchestrations.spec.shapes import Instant, Key, Shape, Word
+
+router = Router()
+
+
+def _digits(given: Json) -> Json:
+    return str(given) if type(given) is int else given
+
+
+KeyOrNumber = Annotated[Key, BeforeValidator(_digits)]
+Line = Annotated[str, Field(max_length=limits.LINE_CHARS)]
+
+
+class Said(Shape):
+    type: Key = MESSAGE
+    author: Line | None = None
+    text: str | None = None
+    subject: Line | None = None
+    payload: Json = None
+    sent_at_ms: Instant | None = None
+
+    def command(self, event_id: str, attachments: tuple[Attachment, ...] = ()) -> c.Receive:
+        text = self.text or ""
+        return c.Receive(
+            event_id, self.type, self.author, text, self.subject, self.payload, self.sent_at_ms, attachments
+        )
+
+
+class CaseEvent(Said):
+    orchestration_id: Key
+    key: KeyOrNumber
+    event_id: KeyOrNumber
+
+
+class Change(Shape):
+    """An update without its address. Each type takes only its own fields, and `seen_seq`."""
+
+    type: Literal["reply", "note", "assign", "escalate", "set", "take_over", "hand_back", "dismiss", "close"]
+    seen_seq: Position = 0
+    text: str | None = None
+    assignee: Word | None = None
+    to: Key | None = None
+    priority: Priority | None = None
+    subject: Line | None = None
+    fields: dict[str, Any] | None = None
+    summary: str | None = None
+    reason: Reason | None = None
+
+    def command(self, key: str) -> c.Update:
+        kind, needed, optional = _UPDATES[self.type]
+        given = self.model_fields_set & Change.model_fields.keys() - {"type"}
+        if stray := {name for name in given - {"seen_seq", *needed, *optional} if getattr(self, name) is not None}:
+            raise InvalidRequest(f"An update of type `{self.type}` has no `{min(stray)}`.")
+        for name in needed:
+            if name not in given or (getattr(self, name) is None and name != "assignee"):
+                raise InvalidRequest(f"An update of type `{self.type}` needs `{name}`.")
+        return kind(key, **{name: getattr(self, name) for name in (*needed, *optional)})
+
+
+_UPDATES: dict[str, tuple[type[c.Update], tuple[str, ...], tuple[str, ...]]] = {
+    "reply": (c.Reply, ("text",), ("seen_seq",)),
+    "note": (c.Note, ("text",), ()),
+    "assign": (c.Assign, ("assignee",), ()),
+    "escalate": (c.Escalate, ("to",), ()),
+    "set": (c.SetDetails, (), ("priority", "subject", "fields", "summary")),
+    "take_over": (c.TakeOver, (), ()),
+    "hand_back": (c.HandBack, (), ()),
+    "dismiss": (c.Dismiss, (), ("seen_seq",)),
+    "close": (c.Close, (), ("seen_seq", "reason")),
+}
+
+
+class CaseUpdate(Change):
+    orchestration_id: Key
+    key: KeyOrNumber
+    idempotency_key: Key
+
+
+_EVENT_BODIES = {
+    "application/json": {"schema": CaseEvent.model_json_schema()},
+    "multipart/form-data": {
+        "schema": {
+            "type": "object",
+            "required": ["event"],
+            "properties": {
+                "event": {"type": "string", "description": "The same JSON"},
+                "files": {"type": "array", "items": {"type": "string", "format": "binary"}},
+            },
+        }
+    },
+}
+
+
+@router.post("/events", openapi_extra={"requestBody": {"required": True, "content": _EVENT_BODIES}})
+def send_event(request: ApiRequest) -> HttpResponse:
+    """Answers 202 `{case, created, duplicate}`. Whichever event comes first creates the case."""
+    source, files = _parts(request) if request.content_type == "multipart/form-data" else (request.body, [])
+    event, uploads = read(CaseEvent, documents.parse(source)), uploads_of(files)
+    command = event.command(event.event_id, tuple(upload.attachment for upload in uploads))
+    return accepted(engine.tell_case(request.auth, event.orchestration_id, event.key, command, uploads))
+
+
+def accepted(done: engine.Done) -> HttpResponse:
+    return answer({"case": case_record(done.view), "created": done.created, "duplicate": done.repeated}, 202)
+
+
+def _parts(request: ApiRequest) -> tuple[bytes, list[tuple[str, str, bytes]]]:
+    """Some clients send the part `event` as a field, and some as a file."""
+    events = [text.encode() for text in request.POST.getlist("event")]
+    events += [file.read() for file in request.FILES.getlist("event")]
+    if len(events) != 1 or request.POST.keys() - {"event"}:
+        raise InvalidRequest("A multipart event has one part `event`, and its other parts are files with names.")
+    if too_large := documents.oversize("The part `event`", events[0].decode(errors="replace"), limits.BODY_BYTES):
+        raise InvalidRequest(too_large)
+    files = [file for part, sent in request.FILES.lists() if part != "event" for file in sent]
+    return events[0], [(file.name or "", file.content_type or "", file.read()) for file in files]
+
+
+@router.post("/updates")
+def update_case(request: ApiRequest, body: CaseUpdate) -> HttpResponse:
+    """Answers `{case}` once it is applied. `reply`, `dismiss` and `close` need the `seen_seq` of what was read."""
+    done = engine.tell_case(request.auth, body.orchestration_id, body.key, body.command(body.idempotency_key))
+    return answer({"case": case_record(done.view)})
+
+
+@router.get("")
+def list_cases(
+    request: ApiRequest,
+    orchestration_id: str | None = None,
+    key: str | None = None,
+    status: Literal["open", "closed"] | None = None,
+    assignee: str | None = None,
+    q: str | None = None,
+    after: str | None = None,
+    limit: Limit = 100,
+) -> HttpResponse:
+    """Answers `{cases, count}`, newest first. `after` is the last `case_id` of the page before."""
+    filters = {"orchestration_id": orchestration_id, "key": key, "status": status, "assignee": assignee, "q": q}
+    views = case_queries.cases(request.auth, clamped(limit, 500), after=after, **filters)
+    return answer({"cases": [case_record(view) for view in views], "count": len(views)})
+
+
+@router.get("/{case_id}")
+def get_case(request: ApiRequest, case_id: str) -> HttpResponse:
+    return answer({"case": case_record(case_queries.case(request.auth, case_id))})
+
+
+@router.get("/{case_id}/messages")
+def list_messages(request: ApiRequest, case_id: str, after: Position = 0, limit: Limit = 250) -> HttpResponse:
+    """Answers `{messages, count}`: those after the `seq` given, oldest first."""
+    rows = case_queries.conversation(case_queries.case(request.auth, case_id)).filter(seq__gt=after)
+    messages = case_queries.messages_in(rows[: clamped(limit, 1_000)])
+    return answer({"messages": [message_record(message) for message in messages], "count": len(messages)})
+
+
+@router.get("/{case_id}/attachments/{attachment_id}")
+def download_attachment(request: ApiRequest, case_id: str, attachment_id: str) -> HttpResponse:
+    return download(case_queries.attachment(request.auth, case_id, attachment_id))

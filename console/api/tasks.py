@@ -1,0 +1,127 @@
+"""Steps that an outside worker or a person does."""
+
+from typing import Annotated
+
+from django.http import HttpResponse
+from ninja import Router
+from pydantic import Field
+
+from console.api.http import ApiRequest, Limit, answer, answer_exception, clamped
+from console.api.wire import results
+from console.server.responses import LongPoll
+from goals import engine, queries, topics
+from goals.kernel import commands as c
+from goals.kernel import ids
+from goals.kernel.refusals import GoalNotFound, InvalidRequest, TaskNotFound
+from goals.kernel.values import NO_USAGE, Usage, to_nano_usd
+from goals.queries import OpenJob
+from orchestrations import limits
+from orchestrations.spec.documents import Json, oversize
+from orchestrations.spec.shapes import Key, Shape, Word
+from orchestrations.tenancy.access import Caller
+
+router = Router()
+
+LONGEST_POLL_MS = 30_000
+
+
+class Claim(Shape):
+    queue: Key = "default"
+    lease_ms: Annotated[int, Field(ge=1, le=limits.DURATION_MS)] = 60_000
+    wait_ms: Annotated[int, Field(ge=0)] = 0
+
+
+class Spent(Shape):
+    total_tokens: Annotated[int, Field(ge=0, le=10**12)] = 0
+    cost_usd: Annotated[float, Field(ge=0, le=limits.COST_USD)] = 0.0
+
+
+class Held(Shape):
+    lease: Word | None = None
+
+
+class Report(Held):
+    usage: Spent | None = None
+
+    def spent(self) -> Usage:
+        return Usage(self.usage.total_tokens, to_nano_usd(self.usage.cost_usd)) if self.usage else NO_USAGE
+
+
+class Result(Report):
+    output: Json = None
+
+
+class Failure(Report):
+    error: str = "The task failed."
+    retryable: bool = True
+
+
+@router.get("")
+def list_tasks(
+    request: ApiRequest, goal_id: str | None = None, queue: str | None = None, limit: Limit = 100
+) -> HttpResponse:
+    """Answers `{tasks, count}`: the open ones, oldest first, held or not."""
+    found = queries.open_tasks(request.auth, clamped(limit, 500), goal_id=goal_id, queue=queue)
+    return answer({"tasks": [results.task(job) for job in found], "count": len(found)})
+
+
+@router.post("/claim")
+def claim_task(request: ApiRequest, body: Claim) -> HttpResponse:
+    """Answers `{task}` with its `lease`, or `{task: null}` after waiting up to `wait_ms` (30,000 at most)."""
+    if (task := _claimed(request.auth, body)) or not body.wait_ms:
+        return answer({"task": task})
+
+    def attempt() -> HttpResponse | None:
+        try:
+            task = _claimed(request.auth, body)
+        except Exception as raised:  # noqa: BLE001 - this runs outside the API's own handler
+            return answer_exception(request, raised)
+        return answer({"task": task}) if task else None
+
+    queue = topics.queue(request.auth.workspace.pk, body.queue)
+    return LongPoll([queue], attempt, min(body.wait_ms, LONGEST_POLL_MS), lambda: answer({"task": None}))
+
+
+def _claimed(caller: Caller, claim: Claim) -> Json:
+    if (found := engine.claim_task(caller, claim.queue, claim.lease_ms)) is None:
+        return None
+    done, lease = found
+    job = OpenJob.find(done.view, done.outcome.number)
+    return job and results.task(job, lease)
+
+
+@router.post("/{task_id}/complete")
+def complete_task(request: ApiRequest, task_id: str, body: Result) -> HttpResponse:
+    """`outcome` is `completed`, or `rejected` where the output misses the step's schema: a failed attempt."""
+    if too_large := oversize("`output`", body.output):
+        raise InvalidRequest(too_large)
+    goal_id, job = _located(task_id)
+    return _report(request, task_id, goal_id, c.CompleteJob(job, body.lease, body.output, body.spent()))
+
+
+@router.post("/{task_id}/fail")
+def fail_task(request: ApiRequest, task_id: str, body: Failure) -> HttpResponse:
+    """Says that the attempt did nothing, so even an acting task is tried again."""
+    goal_id, job = _located(task_id)
+    return _report(
+        request, task_id, goal_id, c.FailJob(job, body.lease, body.error, body.retryable, usage=body.spent())
+    )
+
+
+@router.post("/{task_id}/heartbeat")
+def renew_lease(request: ApiRequest, task_id: str, body: Held) -> HttpResponse:
+    """Makes the lease last for another `lease_ms`."""
+    goal_id, job = _located(task_id)
+    return _report(request, task_id, goal_id, c.RenewLease(job, body.lease))
+
+
+def _located(task_id: str) -> tuple[str, int]:
+    return ids.parse("task", task_id) or ("", 0)
+
+
+def _report(request: ApiRequest, task_id: str, goal_id: str, command: c.JobCommand) -> HttpResponse:
+    try:
+        done = engine.execute(request.auth, goal_id, command)
+    except GoalNotFound:
+        raise TaskNotFound("There is no such task.") from None
+    return answer(results.reported(task_id, done))

@@ -1,0 +1,41 @@
+from django.db import connection
+from django.http import HttpRequest, HttpResponse
+from django.urls import path, re_path
+from ninja import NinjaAPI
+from ninja import errors as ninja_errors
+
+from console.api import cases, goal_controls, http, orchestrations, rehearsals, runs, tasks, workflows
+
+api = NinjaAPI(
+    title="Outlast",
+    version="1",
+    description="Times are milliseconds since 1970 UTC. An error is `{error, detail}`. A 2xx on a write is committed.",
+    auth=http.Bearer(),
+    parser=http.StrictJson(),
+    urls_namespace="api",
+)
+for raised in (Exception, ninja_errors.HttpError, ninja_errors.ValidationError, ninja_errors.AuthenticationError):
+    api.exception_handler(raised)(http.answer_exception)
+
+api.add_router("/automations/v2", runs.router, tags=["runs"])
+api.add_router("/automations/v2", workflows.router, tags=["workflows"])
+api.add_router("/orchestrations", orchestrations.router, tags=["orchestrations"])
+api.add_router("/orchestrations", rehearsals.router, tags=["orchestrations"])
+api.add_router("/goals", goal_controls.router, tags=["goals"])
+api.add_router("/tasks", tasks.router, tags=["tasks"])
+api.add_router("/cases", cases.router, tags=["cases"])
+
+
+@api.get("/global/health", auth=None, tags=["system"])
+def health(request: HttpRequest) -> HttpResponse:
+    """Answers `{"ready": true}` when the database does."""
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT 1")
+    return http.answer({"ready": True})
+
+
+urlpatterns = [
+    re_path(r"^api/?$", http.not_found),
+    path("api/", api.urls),
+    re_path(r"^api/", http.not_found),
+]
