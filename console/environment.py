@@ -1,9 +1,12 @@
 """Turns the operator's environment into the values that settings need. A bad one is refused with its name."""
 
+import hashlib
 import os
 import re
 import secrets
 import tempfile
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -54,28 +57,42 @@ def redis_url() -> str:
 
 def secret_key(data_dir: Path) -> str:
     try:
-        key = text("OUTLAST_SECRET_KEY") or _stored_secret_key(data_dir)
+        key = text("OUTLAST_SECRET_KEY") or _stored_secret_key(data_dir, _first_secret_key)
     except OSError as error:
-        raise _unusable(data_dir, error) from error
+        raise ImproperlyConfigured(
+            f"Cannot keep the secret key in {error.filename}: {error.strerror}. "
+            "Set OUTLAST_DATA_DIR to a folder that can be written, or set OUTLAST_SECRET_KEY."
+        ) from error
     if len(key) < SECRET_KEY_MIN_CHARS:
         source = "OUTLAST_SECRET_KEY" if text("OUTLAST_SECRET_KEY") else data_dir / SECRET_KEY_FILE
         raise ImproperlyConfigured(f"The secret key in {source} must have at least {SECRET_KEY_MIN_CHARS} characters.")
     return key
 
 
-def _stored_secret_key(data_dir: Path) -> str:
-    path = data_dir / SECRET_KEY_FILE
+def _first_secret_key() -> str:
+    """One user's processes on one PostgreSQL database get the same key, whichever folder each starts from."""
+    url = text("DATABASE_URL")
+    if not url:
+        return _new_secret_key()
+    state_dir = Path(text("XDG_STATE_HOME", "~/.local/state")).expanduser()
+    return _stored_secret_key(state_dir / "outlast" / hashlib.sha256(url.encode()).hexdigest()[:16], _new_secret_key)
+
+
+def _new_secret_key() -> str:
+    return secrets.token_urlsafe(48)
+
+
+def _stored_secret_key(folder: Path, first: Callable[[], str]) -> str:
+    path = folder / SECRET_KEY_FILE
     if not path.exists():
-        data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile("w", dir=data_dir) as draft:
-            draft.write(secrets.token_urlsafe(48) + "\n")
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile("w", dir=folder) as draft:
+            draft.write(first() + "\n")
             draft.flush()
             os.fsync(draft.fileno())
-            try:
-                # A link appears whole and never replaces, so processes that start together all read one key.
+            # A link appears whole and never replaces, so processes that start together all read one key.
+            with suppress(FileExistsError):
                 path.hardlink_to(draft.name)
-            except FileExistsError:
-                return _stored_secret_key(data_dir)
     return path.read_text().strip()
 
 

@@ -1,11 +1,11 @@
-"""Starting and driving goals. Ninja needs all methods of a path on one router, so these join the reading ones."""
+"""Driving goals."""
 
 from typing import Annotated, Literal
 
 from django.http import HttpResponse
+from ninja import Router
 from pydantic import Field
 
-from console.api.goals import router
 from console.api.http import ApiRequest, Reason, answer
 from console.api.wire import projection, results
 from console.api.wire.records import Records
@@ -16,15 +16,9 @@ from orchestrations import limits
 from orchestrations.spec.documents import Json
 from orchestrations.spec.shapes import Count, Instant, Key, Shape, Word
 
+router = Router()
+
 Reference = Annotated[str, Field(max_length=limits.REFERENCE_CHARS)]
-
-
-class GoalStart(Shape):
-    orchestration_id: Key
-    orchestration_version: Count | None = None
-    objective: str
-    idempotency_key: Key
-    metadata: Json = None
 
 
 class WithReason(Shape):
@@ -71,16 +65,6 @@ class ActionCall(WithReason):
     idempotency_key: Key
     decision: Word | None = None
     payload: Json = None
-
-
-@router.post("")
-def start_goal(request: ApiRequest, body: GoalStart) -> HttpResponse:
-    """Answers 201, or 200 with `replayed` for a key that has been used. With no version, the latest published."""
-    version = body.orchestration_version
-    done = engine.start(
-        request.auth, body.orchestration_id, body.objective, body.idempotency_key, body.metadata, version
-    )
-    return answer(results.started(done, request.auth.workspace), 200 if done.repeated else 201)
 
 
 @router.post("/{goal_id}/transitions")

@@ -1,4 +1,4 @@
-"""Reading goals."""
+"""Starting and reading goals."""
 
 from collections.abc import Iterator
 from typing import Literal
@@ -8,10 +8,10 @@ from django.http import HttpResponse
 from ninja import Router
 
 from console.api.http import ApiRequest, Limit, Position, answer, clamped
-from console.api.wire import projection
+from console.api.wire import projection, results
 from console.api.wire.records import Records
 from console.server.responses import EndOfStream, EventStream, ServerEvent
-from goals import queries, topics
+from goals import engine, queries, topics
 from goals.kernel import ids
 from goals.kernel.refusals import GoalNotFound, InvalidRequest, WaitNotFound
 from goals.kernel.run_state import Run
@@ -19,11 +19,20 @@ from goals.kernel.state import GoalStatus, Handoff, Wait
 from goals.queries import GoalView
 from orchestrations.errors import NotFound
 from orchestrations.spec.documents import Json
+from orchestrations.spec.shapes import Count, Key, Shape
 from orchestrations.tenancy.access import caller_for_token
 
 router = Router()
 
 EVENTS_PER_POLL = 250
+
+
+class GoalStart(Shape):
+    orchestration_id: Key
+    orchestration_version: Count | None = None
+    objective: str
+    idempotency_key: Key
+    metadata: Json = None
 
 
 class ValueNotFound(NotFound):
@@ -37,6 +46,16 @@ def _goal(request: ApiRequest, goal_id: str) -> tuple[GoalView, Records]:
 
 def _listing(goal_id: str, name: str, found: list[Json], **more: Json) -> HttpResponse:
     return answer({"goal_id": goal_id, name: found, "count": len(found), **more})
+
+
+@router.post("")
+def start_goal(request: ApiRequest, body: GoalStart) -> HttpResponse:
+    """Answers 201, or 200 with `replayed` for a key that has been used. With no version, the latest published."""
+    version = body.orchestration_version
+    done = engine.start(
+        request.auth, body.orchestration_id, body.objective, body.idempotency_key, body.metadata, version
+    )
+    return answer(results.started(done, request.auth.workspace), 200 if done.repeated else 201)
 
 
 @router.get("")

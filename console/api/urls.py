@@ -4,7 +4,7 @@ from django.urls import path, re_path
 from ninja import NinjaAPI
 from ninja import errors as ninja_errors
 
-from console.api import cases, goal_controls, http, orchestrations, rehearsals, runs, tasks, workflows
+from console.api import cases, goal_controls, goals, http, orchestrations, rehearsals, runs, tasks, workflows
 
 api = NinjaAPI(
     title="Outlast",
@@ -21,6 +21,7 @@ api.add_router("/automations/v2", runs.router, tags=["runs"])
 api.add_router("/automations/v2", workflows.router, tags=["workflows"])
 api.add_router("/orchestrations", orchestrations.router, tags=["orchestrations"])
 api.add_router("/orchestrations", rehearsals.router, tags=["orchestrations"])
+api.add_router("/goals", goals.router, tags=["goals"])
 api.add_router("/goals", goal_controls.router, tags=["goals"])
 api.add_router("/tasks", tasks.router, tags=["tasks"])
 api.add_router("/cases", cases.router, tags=["cases"])

@@ -140,3 +140,11 @@ def test_behind_a_tls_proxy_the_public_address_can_sign_in(make_server):
 
     assert re.search(r"outlast_session=[^\n]*HttpOnly[^\n]*Secure", "\n".join(response.headers.get_list("Set-Cookie")))
     assert client.get("/accounts/login/", headers={"Host": "other.example.com"}).status_code == 400
+
+
+def test_one_users_processes_on_one_postgresql_database_agree_on_a_key(make_server, tmp_path):
+    server = make_server("postgres", env={"OUTLAST_SECRET_KEY": None, "XDG_STATE_HOME": str(tmp_path / "state")})
+    for folder in ("here", "there"):
+        server.run("verify", OUTLAST_DATA_DIR=str(tmp_path / folder))
+
+    assert (tmp_path / "here/secret_key").read_text() == (tmp_path / "there/secret_key").read_text()
