@@ -32,6 +32,7 @@ INSTALLED_APPS = [
     "orchestrations.tenancy",
     "orchestrations",
     "goals",
+    "goals.deliveries",
     "console",
     "console.pages",
     "django.contrib.auth",

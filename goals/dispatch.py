@@ -14,7 +14,12 @@ SWEEP_BATCH = 500
 SWEEP_BATCHES = 4
 
 # Effects are slow, so they have a queue and workers of their own, and never delay a deadline.
-_TASKS = {"timer": ("goals.wake", None), "webhook": ("goals.match_webhook", None), "effect": ("goals.run_job", "steps")}
+_TASKS = {
+    "timer": ("goals.wake", None),
+    "webhook": ("goals.match_webhook", None),
+    "effect": ("goals.run_job", "steps"),
+    "reply": ("goals.mail_reply", "steps"),
+}
 
 logger = logging.getLogger(__name__)
 

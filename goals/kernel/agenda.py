@@ -8,12 +8,14 @@ from goals.kernel.state import State
 from goals.kernel.turn import Deadline
 from goals.kernel.values import Frozen
 
-DueKind: TypeAlias = Literal["timer", "task", "effect", "webhook"]
+DueKind: TypeAlias = Literal["timer", "task", "effect", "webhook", "reply"]
+
+REPLIES_QUEUE = "replies"
 
 
 class Due(Frozen):
     kind: DueKind
-    number: int  # of the job or wait; 0 for the goal's one timer
+    number: int  # of the job or wait; 0 for the goal's one timer, and for the one reply on its way
     at_ms: int
     queue: str = ""  # a task's queue, or the digest by which a webhook delivery finds its wait
     ready: bool = True  # a task is listed while it is held or paused, but cannot be claimed
@@ -45,4 +47,6 @@ def agenda(state: State) -> list[Due]:
     due += [
         Due("webhook", wait.number, wait.created_at_ms, wait.hook.digest) for wait in state.waits.values() if wait.hook
     ]
+    if state.case and not state.case.superseded and (outbox := state.case.tally.outbox):
+        due.append(Due("reply", 0, outbox.due_at_ms, REPLIES_QUEUE))
     return due

@@ -49,6 +49,18 @@ class Details(Frozen):
     escalated_to: str | None = None
     fields: Value = NULL
     summary: Value = NULL
+    requester: str | None = None  # the one address that replies are mailed to, where the case came by mail
+
+
+class Outbox(Frozen):
+    """The replies that are still to be mailed. They leave one at a time, so any number of them fit in this."""
+
+    seq: int  # the one on its way
+    since_ms: int
+    due_at_ms: int  # of its next attempt; during one, the end of the worker's lease
+    attempt: int = 0
+    next_seq: int = 0  # this reply and all later ones wait behind it
+    again: tuple[int, ...] = ()  # failed ones that a person has sent again, which go before those
 
 
 class Tally(Frozen):
@@ -60,6 +72,7 @@ class Tally(Frozen):
     unanswered: int = 0
     oldest_unanswered: Envelope | None = None
     reopened_for_seq: int = 0  # messages up to here have already had their one reopening
+    outbox: Outbox | None = None
 
 
 class Windows(Frozen):

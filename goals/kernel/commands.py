@@ -316,6 +316,7 @@ class Receive(FromAnyService):
     payload: Json = None
     sent_at_ms: int | None = None
     attachments: tuple[Attachment, ...] = ()
+    requester: str | None = None  # a mail's sender. The first one that a case is given is the one that it keeps.
 
     def once(self) -> Once:
         """A sender's clock is no part of what was said, so a redelivery may carry another `sent_at_ms`."""
@@ -402,10 +403,41 @@ class Close(Update):
     reason: str | None = None
 
 
-@dataclass(frozen=True)
-class FailReply(ForOperators):
-    """A reply could not be delivered, or bounced."""
+# Mailing replies
 
+
+@dataclass(frozen=True)
+class ClaimReply(ForOperators):
+    """Takes the lease on the reply that is due."""
+
+
+@dataclass(frozen=True)
+class AboutReply(ForOperators):
     addresses_case = True
     seq: int
+
+
+@dataclass(frozen=True)
+class ConfirmReply(AboutReply):
+    """The mail server has taken it."""
+
+
+@dataclass(frozen=True)
+class DeferReply(AboutReply):
+    """It did not leave, and might if it is tried again."""
+
     error: str
+    attempt: int
+
+
+@dataclass(frozen=True)
+class FailReply(AboutReply):
+    """A reply could not be delivered, or bounced."""
+
+    error: str
+    attempt: int | None = None  # a worker's; a bounce has none
+
+
+@dataclass(frozen=True)
+class ResendReply(AboutReply):
+    span: tuple[int, int] | None  # from its `ReplyFailed`

@@ -10,7 +10,19 @@ from goals.kernel import events as e
 from goals.kernel.commands import APPLIED, Command, Outcome, Receipt
 from goals.kernel.ledger import Ledger, Lookup
 from goals.kernel.permissions import authorize
-from goals.kernel.rules import budgets, clocks, handoffs, inbox, jobs, lifecycle, recovery, steps, updates, waits
+from goals.kernel.rules import (
+    budgets,
+    clocks,
+    handoffs,
+    inbox,
+    jobs,
+    lifecycle,
+    outbox,
+    recovery,
+    steps,
+    updates,
+    waits,
+)
 from goals.kernel.state import State
 from goals.kernel.turn import Turn
 from orchestrations.errors import Refusal
@@ -146,5 +158,9 @@ _HANDLERS: dict[type[Command], Callable[[Turn, Any], Outcome]] = {
     c.HandBack: updates.hand_back,
     c.Dismiss: updates.dismiss,
     c.Close: updates.close,
-    c.FailReply: updates.fail_reply,
+    c.ClaimReply: outbox.claim,
+    c.ConfirmReply: outbox.confirm,
+    c.DeferReply: outbox.defer,
+    c.FailReply: outbox.fail,
+    c.ResendReply: outbox.resend,
 }

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from goals.kernel.case_state import Batch, Clock, Details, Envelope, Pending, Tally, Windows
+from goals.kernel.case_state import Batch, Clock, Details, Envelope, Outbox, Pending, Tally, Windows
 from goals.kernel.run_state import Job, Lease
 from goals.kernel.state import EndCause, EndStatus, Exit, Handoff, PauseCause, Policy, Wait
 from goals.kernel.values import NO_USAGE, NULL, Frozen, Usage, Value
@@ -267,12 +267,35 @@ class Replied(Event, tag="case.replied"):
     answers: Literal["batch", "all", "nothing"]
     answered: int = 0
     oldest_unanswered: Envelope | None = None
+    by_mail: bool = False
 
 
-class ReplyFailed(Event, tag="case.reply_failed"):
-    seq: int
+class DeliveryEvent(Event):
+    seq: int  # of the reply
+    outbox: Outbox | None  # as it stands afterwards
+
+
+class ReplyAttempted(DeliveryEvent, tag="case.reply_attempted"):
+    pass
+
+
+class ReplyDeferred(DeliveryEvent, tag="case.reply_deferred"):
+    error: str
+
+
+class ReplySent(DeliveryEvent, tag="case.reply_sent"):
+    pass
+
+
+class ReplyFailed(DeliveryEvent, tag="case.reply_failed"):
     error: str
     unanswered_again: int = 0
+    oldest_unanswered: Envelope | None = None
+    span: tuple[int, int] | None = None  # the first and last of the messages that it had answered
+
+
+class ReplyResent(DeliveryEvent, tag="case.reply_resent"):
+    answered: int = 0
     oldest_unanswered: Envelope | None = None
 
 
@@ -285,7 +308,7 @@ class Noted(Event, tag="case.noted"):
 
 
 class DetailsChanged(Event, tag="case.changed"):
-    change: Literal["assign", "escalate", "set", "take_over", "hand_back", "summary", "subject"]
+    change: Literal["assign", "escalate", "set", "take_over", "hand_back", "summary", "subject", "requester"]
     details: Details
 
 

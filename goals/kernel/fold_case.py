@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from goals.kernel import events as e
-from goals.kernel.case_state import CaseState, Clock, Envelope, Pending
+from goals.kernel.case_state import CaseState, Clock, Envelope, Outbox, Pending
 from goals.kernel.events import Entry
 from goals.kernel.state import State, Visit
 from goals.kernel.values import Value
@@ -26,6 +26,7 @@ def fold_case(state: State, case: CaseState, entry: Entry) -> None:
         case "case":
             _fold_conversation(case, entry)
             _fold_inbox(state, case, entry)
+            _fold_outbox(case, entry)
         case "clock":
             _fold_clock(case, entry)
         case _:
@@ -58,6 +59,8 @@ def _fold_conversation(case: CaseState, entry: Entry) -> None:
             unanswered = tally.unanswered + event.unanswered_again
             case.tally = replace(tally, unanswered=unanswered, oldest_unanswered=event.oldest_unanswered)
             case.answers, case.awaiting_customer = max(0, case.answers - 1), False
+        case e.ReplyResent() if event.answered:
+            _answer(case, event.answered, event.oldest_unanswered)
         case e.Noted(seq):
             case.tally, case.active_at_ms = replace(tally, last_seq=seq), entry.at_ms
         case e.DetailsChanged():
@@ -99,6 +102,17 @@ def _fold_inbox(state: State, case: CaseState, entry: Entry) -> None:
                 case.pending[MESSAGE] = event.untaken
             state.visit = Visit(event.node_id, Value({}))
             state.visits[event.node_id] = state.visits.get(event.node_id, 0) + 1
+
+
+def _fold_outbox(case: CaseState, entry: Entry) -> None:
+    outbox = case.tally.outbox
+    match entry.event:
+        case e.Replied(seq, by_mail=True):
+            first = Outbox(seq, entry.at_ms, entry.at_ms)
+            queued = replace(outbox, next_seq=outbox.next_seq or seq) if outbox else first
+            case.tally = replace(case.tally, outbox=queued)
+        case e.DeliveryEvent(outbox=afterwards):
+            case.tally = replace(case.tally, outbox=afterwards)
 
 
 def _fold_clock(case: CaseState, entry: Entry) -> None:

@@ -39,6 +39,8 @@ class Lookup(Protocol):
 
     def answered_by(self, reply_seq: int) -> list[Envelope]: ...
 
+    def unanswered(self, from_seq: int, limit: int) -> list[Envelope]: ...
+
 
 @dataclass(frozen=True)
 class Settlement:

@@ -65,13 +65,13 @@ def send_automatic(turn: Turn, text: str, *, interim: bool) -> bool:
     case, batch = turn.case, None if interim else live_batch(turn)
     if batch and (batch.answered_by_person or case.details.taken_over):
         return False
-    seq = turn.last_seq + 1
+    seq, by_mail = turn.last_seq + 1, case.details.requester is not None
     turn.ledger.messages.append(Message(seq, REPLY, turn.now_ms, text=text, automatic=True))
     if batch is None or batch.answered:
-        turn.emit(e.Replied(seq, "nothing"))
+        turn.emit(e.Replied(seq, "nothing", by_mail=by_mail))
     else:
         turn.ledger.settlements.append(Settlement(batch.seqs[0], batch.seqs[-1], answered_by=seq))
-        turn.emit(e.Replied(seq, "batch", len(batch.seqs), _oldest_left(turn, batch)))
+        turn.emit(e.Replied(seq, "batch", len(batch.seqs), _oldest_left(turn, batch), by_mail))
     return True
 
 

@@ -147,3 +147,7 @@ class Sandbox:
     def answered_by(self, reply_seq: int) -> list[Envelope]:
         earlier = islice(self.conversation, reply_seq)
         return [envelope_of(message) for message in earlier if message.answered_by == reply_seq]
+
+    def unanswered(self, from_seq: int, limit: int) -> list[Envelope]:
+        theirs = self.messages(self._seqs[MESSAGE][bisect_left(self._seqs[MESSAGE], from_seq) :])
+        return [envelope_of(one) for one in theirs if one.answered_by is None and one.dismissed_at_ms is None][:limit]

@@ -172,3 +172,11 @@ class StoredLookup:
     def answered_by(self, reply_seq: int) -> list[Envelope]:
         statement = "SELECT seq, created_at_ms FROM goals_message WHERE case_id = %s AND answered_by = %s ORDER BY seq"
         return [Envelope(*row) for row in sql.run(statement, [self.home.case_pk, reply_seq])]
+
+    def unanswered(self, from_seq: int, limit: int) -> list[Envelope]:
+        statement = """
+            SELECT seq, created_at_ms FROM goals_message
+            WHERE case_id = %s AND type = %s AND seq >= %s AND answered_by IS NULL AND dismissed_at_ms IS NULL
+            ORDER BY seq LIMIT %s
+        """
+        return [Envelope(*row) for row in sql.run(statement, [self.home.case_pk, MESSAGE, from_seq, limit])]

@@ -12,7 +12,7 @@ from goals.kernel.commands import Once, Receipt
 from goals.kernel.decide import Decision
 from goals.kernel.ledger import Ledger
 from goals.kernel.state import State
-from goals.store import rows, sql
+from goals.store import outgoing, rows, sql
 from goals.store.rows import Home
 from orchestrations.spec.case_policy import MESSAGE
 
@@ -109,6 +109,8 @@ def _append(home: Home, state: State, ledger: Ledger) -> None:
     sql.insert("goals_notification", notices)
     if state.case and home.case_pk is not None:
         _converse(home.case_pk, ledger)
+        if state.case.details.requester:
+            outgoing.track_replies(home, state.case.details.requester, ledger)
         if not state.case.superseded:
             sql.update("goals_case", home.case_pk, mine | rows.case_columns(state, state.case))
 

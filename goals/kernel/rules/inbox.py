@@ -36,6 +36,8 @@ def receive(turn: Turn, command: c.Receive) -> Outcome:
         sent_at_ms=command.sent_at_ms,
     )
     replies.record_event(turn, message)
+    if command.requester and not turn.case.details.requester:
+        turn.emit(e.DetailsChanged("requester", replace(turn.case.details, requester=command.requester)))
     if command.subject and not turn.case.details.subject:
         turn.emit(e.DetailsChanged("subject", replace(turn.case.details, subject=command.subject)))
     return Outcome("received", message.seq)

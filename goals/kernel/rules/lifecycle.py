@@ -31,6 +31,8 @@ def open_case(turn: Turn, command: c.OpenCase) -> None:
     details = replace(command.details, fields=turn.keep(command.fields), summary=turn.keep(command.summary))
     if command.event and not details.subject:
         details = replace(details, subject=command.event.subject)
+    if command.event and not details.requester:
+        details = replace(details, requester=command.event.requester)
     clock_ids = tuple(clock.clock_id for clock in policy.clocks)
     opening = e.CaseOpening(details, moves.windows_of(policy), clock_ids, command.tally, command.pending)
     goal_id = ids.goal_of_case(details.case_id, details.generation)

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from goals.kernel import commands as c
 from goals.kernel import events as e
 from goals.kernel import moves
-from goals.kernel.case_state import Envelope, Message
+from goals.kernel.case_state import Message
 from goals.kernel.commands import APPLIED, Outcome
 from goals.kernel.ledger import Settlement
 from goals.kernel.refusals import InvalidRequest, UnseenMessages
@@ -39,7 +39,7 @@ def reply(turn: Turn, command: c.Reply) -> Outcome:
     tally, seq = turn.case.tally, _write(turn, REPLY, command)
     if tally.oldest_unanswered:
         turn.ledger.settlements.append(Settlement(tally.oldest_unanswered.seq, seq, answered_by=seq))
-    turn.emit(e.Replied(seq, "all", tally.unanswered))
+    turn.emit(e.Replied(seq, "all", tally.unanswered, by_mail=turn.case.details.requester is not None))
     return Outcome("replied", seq)
 
 
@@ -108,14 +108,4 @@ def take_over(turn: Turn, _: c.TakeOver) -> Outcome:
 def hand_back(turn: Turn, _: c.HandBack) -> Outcome:
     turn.require_open()
     turn.emit(e.DetailsChanged("hand_back", replace(turn.case.details, taken_over=False)))
-    return APPLIED
-
-
-def fail_reply(turn: Turn, command: c.FailReply) -> Outcome:
-    """What it answered is unanswered again. Those messages stay taken, so it is for a person to answer them."""
-    again, oldest = turn.lookup.answered_by(command.seq), turn.case.tally.oldest_unanswered
-    if again and (oldest is None or again[0].seq < oldest.seq):
-        oldest = Envelope(again[0].seq, again[0].at_ms)
-    turn.ledger.failed_replies.append(command.seq)
-    turn.emit(e.ReplyFailed(command.seq, command.error, len(again), oldest))
     return APPLIED
