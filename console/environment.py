@@ -7,6 +7,7 @@ import secrets
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
+from ipaddress import ip_network
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,19 @@ def choice(name: str, default: str, options: tuple[str, ...]) -> str:
     if value not in options:
         raise ImproperlyConfigured(f"{name} must be one of {', '.join(options)}, not {value!r}.")
     return value
+
+
+def hosts(name: str) -> list[str]:
+    entries = text(name).lower().replace(",", " ").split()
+    for entry in entries:
+        try:
+            ip_network(entry.strip("[]"), strict=False)
+        except ValueError:
+            if not re.fullmatch(r"[\w.-]+", entry):
+                raise ImproperlyConfigured(
+                    f"{name} takes host names, addresses and networks, with no scheme, port or *, not {entry!r}."
+                ) from None
+    return entries
 
 
 def public_url() -> str:

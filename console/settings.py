@@ -14,9 +14,11 @@ _ASSETS_DIR = _PACKAGE_DIR / "_assets" if (_PACKAGE_DIR / "_assets").is_dir() el
 
 DATA_DIR = Path(environment.text("OUTLAST_DATA_DIR", "data")).expanduser().resolve()
 SECRET_KEY = environment.secret_key(DATA_DIR)
+SECRET_KEY_FALLBACKS = [key] if (key := environment.text("OUTLAST_PREVIOUS_SECRET_KEY")) else []
 DATABASES = {"default": environment.database(DATA_DIR)}
 REDIS_URL = environment.redis_url()
 PUBLIC_URL = environment.public_url()
+ALLOWED_PRIVATE_HOSTS = environment.hosts("OUTLAST_ALLOWED_PRIVATE_HOSTS")
 
 WEB_THREADS = environment.count("OUTLAST_WEB_THREADS", 8)
 WORKER_THREADS = environment.count("OUTLAST_WORKER_THREADS", 4)

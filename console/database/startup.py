@@ -10,11 +10,12 @@ from pathlib import Path
 
 from django.conf import settings
 from django.core.management import call_command
-from django.db import DatabaseError, connection
+from django.db import DatabaseError, connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 from django.utils.crypto import salted_hmac
 
 from console import environment
+from orchestrations.tenancy import vault
 from orchestrations.tenancy.models import KeyFingerprint
 
 MIGRATION_LOCK_ID = int.from_bytes(b"outlast")
@@ -33,8 +34,8 @@ def prepare_database() -> None:
             # A process with the wrong key must change nothing, so the key is checked first wherever it can be.
             if KeyFingerprint._meta.db_table in connection.introspection.table_names():
                 _check_secret_key()
-            if _migrate():
-                _check_secret_key()
+            _migrate()
+            _adopt_secret_key()
     except DatabaseError as error:
         raise CannotStart(f"Cannot use the database {connection.settings_dict['NAME']}: {error}") from error
     finally:
@@ -64,15 +65,13 @@ def _migration_lock() -> Iterator[None]:
             cursor.execute("SELECT pg_advisory_unlock(%s)", [MIGRATION_LOCK_ID])
 
 
-def _migrate() -> bool:
-    """Whether there was anything to do."""
+def _migrate() -> None:
     executor = MigrationExecutor(connection)
     if not executor.migration_plan(executor.loader.graph.leaf_nodes()):
-        return False
+        return
     if connection.vendor == "sqlite" and executor.loader.applied_migrations:
         logger.warning("Upgrading the database. A copy from before is in %s", _back_up_sqlite())
     call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
-    return True
 
 
 def _back_up_sqlite() -> Path:
@@ -89,10 +88,22 @@ def _back_up_sqlite() -> Path:
         raise CannotStart(f"The database was not upgraded, since no copy could be made in {folder}: {error}") from error
 
 
+def _fingerprint(key: str) -> str:
+    return salted_hmac("outlast.key-fingerprint", "", key, algorithm="sha256").hexdigest()
+
+
+def _adopt_secret_key() -> None:
+    """The first start with a new key moves the secrets to it, after which the previous key alone is refused."""
+    current = _fingerprint(settings.SECRET_KEY)
+    if not KeyFingerprint.objects.filter(fingerprint=current).exists():
+        with transaction.atomic():
+            vault.reseal_all()
+            KeyFingerprint.objects.update_or_create(id=1, defaults={"fingerprint": current})
+
+
 def _check_secret_key() -> None:
-    fingerprint = salted_hmac("outlast.key-fingerprint", "", algorithm="sha256").hexdigest()
-    stored, _ = KeyFingerprint.objects.get_or_create(id=1, defaults={"fingerprint": fingerprint})
-    if stored.fingerprint != fingerprint:
+    known = [_fingerprint(key) for key in (settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS)]
+    if KeyFingerprint.objects.exclude(fingerprint__in=known).exists():
         source = "OUTLAST_SECRET_KEY"
         if not environment.text(source):
             source = str(settings.DATA_DIR / environment.SECRET_KEY_FILE)

@@ -11,6 +11,7 @@ from django.db.models.functions import Lower
 
 from orchestrations.clock import now_ms
 from orchestrations.tenancy.actor import Role
+from orchestrations.tenancy.vault import SealedField
 
 _Row = TypeVar("_Row", bound=models.Model, covariant=True)
 
@@ -87,6 +88,40 @@ class LoginLink(models.Model):
     membership = models.ForeignKey(Membership, models.CASCADE, related_name="login_links")
     digest = models.CharField(max_length=64, unique=True)
     expires_at_ms = models.BigIntegerField()
+
+
+class Connection(models.Model):
+    """A service that steps may call, with the secret that it wants. Steps refer to it by name."""
+
+    class Kind(models.TextChoices):
+        HTTP = "http", "HTTP"
+        MODEL = "model", "Model"
+        MCP = "mcp", "MCP"
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="connections")
+    name = models.CharField(max_length=256)
+    kind = models.CharField(max_length=10, choices=Kind)
+    url = models.TextField()
+    sealed_secret = SealedField(default="")
+    auth = models.CharField(max_length=10, default="bearer")
+    header = models.CharField(max_length=256, default="")  # carries the secret where `auth` is "header"
+    model = models.CharField(max_length=256, default="")
+    is_default = models.BooleanField(default=False)
+    max_output_tokens = models.IntegerField(null=True)
+    input_micro_usd_per_million = models.BigIntegerField(default=0)
+    output_micro_usd_per_million = models.BigIntegerField(default=0)
+    updated_at_ms = models.BigIntegerField(default=now_ms)
+
+    objects = WorkspaceQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["workspace", "name"], name="one_connection_for_a_name"),
+            # A step that names no model must have one answer.
+            models.UniqueConstraint(
+                fields=["workspace"], condition=models.Q(is_default=True), name="one_default_model"
+            ),
+        ]
 
 
 class KeyFingerprint(models.Model):
