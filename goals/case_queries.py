@@ -1,12 +1,13 @@
 """Reading cases and their conversations."""
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import QuerySet
 
 from goals import models
 from goals.kernel.case_state import Message
 from goals.kernel.refusals import CaseNotFound, InvalidRequest
 from goals.queries import GoalView
 from goals.store import rows as stored_rows
+from goals.store import search
 from goals.store.reading import GOAL_COLUMNS, StoredGoal
 from orchestrations.errors import NotFound
 from orchestrations.tenancy.access import Caller
@@ -56,12 +57,7 @@ def cases(
         rows = rows.filter(orchestration__workspace=caller.workspace, orchestration__slug=orchestration_id)
     exact = {"key": key, "status": status, "assignee": assignee}
     rows = rows.filter(**{column: value for column, value in exact.items() if value is not None})
-    return views(caller, (matching(rows, q) if q else rows)[:limit])
-
-
-def matching(rows: QuerySet[models.Case], words: str) -> QuerySet[models.Case]:
-    said = models.Message.objects.filter(case=OuterRef("pk"), text__icontains=words)
-    return rows.filter(Q(key__icontains=words) | Q(subject__icontains=words) | Exists(said))
+    return views(caller, (search.matching(rows, caller.workspace.pk, q) if q else rows)[:limit])
 
 
 def conversation(view: GoalView) -> QuerySet[models.Message]:

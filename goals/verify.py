@@ -11,7 +11,7 @@ from goals.kernel.agenda import Due, agenda
 from goals.kernel.case_state import CaseState
 from goals.kernel.fold import fold
 from goals.kernel.state import Record, State
-from goals.store import reading, rows
+from goals.store import reading, rows, search
 from goals.store.reading import StoredGoal
 from orchestrations.spec.case_policy import MESSAGE
 
@@ -70,6 +70,15 @@ def _against_the_state(stored: StoredGoal) -> Iterator[str]:
         expected = {"goal": home.goal_pk, **rows.case_columns(state, state.case)}
         yield from _column_differences("case", expected, models.Case.objects.values(*expected).get(pk=home.case_pk))
         yield from _conversation_differences(home.case_pk, state.case)
+        heading, texts = (
+            search.heading_row(home.workspace_pk, home.case_pk, state.case.details),
+            models.SearchText.objects,
+        )
+        if (
+            not texts.filter(**heading).exists()
+            or texts.filter(case=home.case_pk).count() != state.case.tally.last_seq + 1
+        ):
+            yield "what a search finds of it differs from its key, subject and messages"
 
 
 def _column_differences(table: str, expected: rows.Columns, found: rows.Columns) -> Iterator[str]:

@@ -59,14 +59,16 @@ def _at_node(state: State) -> Iterator[Need]:
 def is_answer_coming(state: State, case: CaseState) -> bool:
     """Whether a run is under way or on its way for every unanswered message. If the oldest has one, all do."""
     oldest = case.tally.oldest_unanswered
-    if oldest is None:
-        return True
+    return oldest is None or is_answer_coming_for(state, case, oldest.seq)
+
+
+def is_answer_coming_for(state: State, case: CaseState, seq: int) -> bool:
     stuck = state.visit.awaiting_since_ms is not None or (state.run is not None and state.run.is_halted)
     if not state.is_moving or case.details.taken_over or stuck:
         return False
     wait = state.waits.get(state.visit.wait)
     inbox = wait if wait and wait.kind == "inbox" else None
     batch, untaken = case.batch, case.pending.get(MESSAGE)
-    if inbox is None and batch and batch.is_live and not batch.answered and oldest.seq >= batch.seqs[0]:
+    if inbox is None and batch and batch.is_live and not batch.answered and seq >= batch.seqs[0]:
         return True
-    return untaken is not None and oldest.seq >= untaken.first_seq and (inbox is None or MESSAGE in inbox.types)
+    return untaken is not None and seq >= untaken.first_seq and (inbox is None or MESSAGE in inbox.types)

@@ -128,6 +128,13 @@ class Clock(Frozen):
     def is_armed(self) -> bool:
         return self.state in ("running", "paused")
 
+    @property
+    def at_risk_at_ms(self) -> int | None:
+        """From its ladder's first warning, or a quarter of its target before the deadline, whichever is sooner."""
+        if self.state != "running" or self.deadline_at_ms is None:
+            return None
+        return min([self.deadline_at_ms - self.target_ms // 4, *self.rungs_at_ms[:1]])
+
 
 class CaseState(Mutable):
     details: Details
@@ -141,3 +148,15 @@ class CaseState(Mutable):
     awaiting_customer: bool = False
     clocks: dict[str, Clock] = {}
     superseded: bool = False  # a later generation speaks for the case now
+
+    @property
+    def next_clock(self) -> Clock | None:
+        """The running clock with the earliest deadline."""
+        running = [clock for clock in self.clocks.values() if clock.state == "running"]
+        return min(running, key=lambda clock: clock.deadline_at_ms or 0, default=None)
+
+    @property
+    def at_risk_at_ms(self) -> int | None:
+        return min(
+            (at_ms for clock in self.clocks.values() if (at_ms := clock.at_risk_at_ms) is not None), default=None
+        )

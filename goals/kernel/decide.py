@@ -85,6 +85,17 @@ def decide(
     return Decision(turn.state, turn.ledger, outcome, refusal, receipt, repeated=earlier is not None, then=then)
 
 
+def refusal_of(view: Turn, command: c.Update) -> Refusal | None:
+    """What the update would meet, from whoever is looking. It is tried on a copy."""
+    trial = Turn(codec.copy(view.state), view.actor, view.now_ms, view.lookup)
+    try:
+        authorize(trial.actor, type(command), trial.state)
+        _apply(trial, command)
+    except Refusal as refusal:
+        return refusal
+    return None
+
+
 def _receipt(command: Command, outcome: Outcome) -> Receipt | None:
     once = command.once()
     return Receipt(once.content, outcome) if once and command.uses_up_key(outcome) else None

@@ -19,7 +19,9 @@ class Migration(migrations.Migration):
                 ("escalated_to", models.TextField(blank=True, db_default="")),
                 ("unanswered", models.IntegerField(db_default=0)),
                 ("last_seq", models.IntegerField(db_default=0)),
-                ("deadline_at_ms", models.BigIntegerField(null=True)),
+                ("is_escalated", models.BooleanField(db_default=False)),
+                ("due_at_ms", models.BigIntegerField(db_default=2**62)),
+                ("at_risk_at_ms", models.BigIntegerField(null=True)),
                 ("updated_at_ms", models.BigIntegerField(db_default=0)),
                 (
                     "orchestration",
@@ -55,6 +57,7 @@ class Migration(migrations.Migration):
                 ("created_at_ms", models.BigIntegerField()),
                 ("updated_at_ms", models.BigIntegerField()),
                 ("attention_since_ms", models.BigIntegerField(null=True)),
+                ("needs", models.TextField(blank=True, db_default="")),
                 (
                     "case",
                     models.ForeignKey(
@@ -203,6 +206,8 @@ class Migration(migrations.Migration):
                 ("size_bytes", models.IntegerField()),
                 ("answered_by", models.IntegerField(null=True)),
                 ("dismissed_at_ms", models.BigIntegerField(null=True)),
+                ("goal_pk", models.BigIntegerField()),
+                ("cursor", models.BigIntegerField()),
                 (
                     "case",
                     models.ForeignKey(
@@ -396,5 +401,100 @@ class Migration(migrations.Migration):
                 fields=["automation_id", "created_at_ms"],
                 name="runs_of_a_workflow",
             ),
+        ),
+        migrations.CreateModel(
+            name="BellItem",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "membership", "notification", blank=True, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+                ("is_read", models.BooleanField()),
+                (
+                    "membership",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="tenancy.membership",
+                    ),
+                ),
+                (
+                    "notification",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="goals.notification",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="SearchText",
+            fields=[
+                ("id", models.BigAutoField(primary_key=True, serialize=False)),
+                ("terms", models.TextField(blank=True)),
+            ],
+        ),
+        migrations.AddIndex(
+            model_name="case",
+            index=models.Index(
+                condition=models.Q(("status", "open")), fields=["workspace", "due_at_ms", "id"], name="cases_open"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="case",
+            index=models.Index(
+                condition=models.Q(("status", "open")),
+                fields=["workspace", "assignee", "due_at_ms", "id"],
+                name="cases_of_someone",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="case",
+            index=models.Index(
+                condition=models.Q(("unanswered__gt", 0)),
+                fields=["workspace", "due_at_ms", "id"],
+                name="cases_unanswered",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="case",
+            index=models.Index(
+                condition=models.Q(("is_escalated", True)),
+                fields=["workspace", "due_at_ms", "id"],
+                name="cases_escalated",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="case",
+            index=models.Index(
+                condition=models.Q(("at_risk_at_ms__isnull", False)),
+                fields=["workspace", "at_risk_at_ms"],
+                name="cases_at_risk",
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="case",
+            index=models.Index(
+                condition=models.Q(("status", "closed")),
+                fields=["workspace", "updated_at_ms", "id"],
+                name="cases_closed",
+            ),
+        ),
+        migrations.AddField(
+            model_name="searchtext",
+            name="case",
+            field=models.ForeignKey(
+                db_constraint=False, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="goals.case"
+            ),
+        ),
+        migrations.AddIndex(
+            model_name="bellitem",
+            index=models.Index(condition=models.Q(("is_read", False)), fields=["membership"], name="bell_items_unread"),
         ),
     ]

@@ -4,11 +4,12 @@ Rows that belong to a goal or a case are written only under its lock, by `goals.
 constraint, whose check would cost each command a look-up per row.
 """
 
-from goals.models.cases import Attachment, Case, Message
-from goals.models.goals import Due, Event, Goal, Notification, Receipt, Record, Snapshot, Value
+from goals.models.cases import Attachment, Case, Message, SearchText
+from goals.models.goals import BellItem, Due, Event, Goal, Notification, Receipt, Record, Snapshot, Value
 
 __all__ = [
     "Attachment",
+    "BellItem",
     "Case",
     "Due",
     "Event",
@@ -17,6 +18,7 @@ __all__ = [
     "Notification",
     "Receipt",
     "Record",
+    "SearchText",
     "Snapshot",
     "Value",
 ]

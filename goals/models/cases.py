@@ -4,6 +4,10 @@ from django.db.models import Q
 from orchestrations.models import Orchestration
 from orchestrations.tenancy.models import Workspace, WorkspaceQuerySet
 
+NEVER_MS = 2**62  # sorts after every deadline, on any database
+
+_OPEN = Q(status="open")
+
 
 class Case(models.Model):
     """The lock, and the owner of the conversation and of event ids. All else is its newest goal's state."""
@@ -23,9 +27,11 @@ class Case(models.Model):
     priority = models.CharField(max_length=8, db_default="normal")
     assignee = models.TextField(blank=True, db_default="")
     escalated_to = models.TextField(blank=True, db_default="")
+    is_escalated = models.BooleanField(db_default=False)  # and still open
     unanswered = models.IntegerField(db_default=0)
     last_seq = models.IntegerField(db_default=0)
-    deadline_at_ms = models.BigIntegerField(null=True)  # the earliest of its running clocks
+    due_at_ms = models.BigIntegerField(db_default=NEVER_MS)  # the earliest deadline of its running clocks
+    at_risk_at_ms = models.BigIntegerField(null=True)
     updated_at_ms = models.BigIntegerField(db_default=0)
 
     objects = WorkspaceQuerySet.as_manager()
@@ -36,7 +42,24 @@ class Case(models.Model):
             # However many first events race, they make one case.
             models.UniqueConstraint(fields=["orchestration", "key"], name="one_case_per_key"),
         ]
-        indexes = [models.Index(fields=["workspace", "id"], name="cases_newest_first")]
+        indexes = [
+            models.Index(fields=["workspace", "id"], name="cases_newest_first"),
+            # One for each view of the queue, so that a page of it costs the same whatever the number of cases.
+            models.Index(fields=["workspace", "due_at_ms", "id"], condition=_OPEN, name="cases_open"),
+            models.Index(fields=["workspace", "assignee", "due_at_ms", "id"], condition=_OPEN, name="cases_of_someone"),
+            models.Index(
+                fields=["workspace", "due_at_ms", "id"], condition=Q(unanswered__gt=0), name="cases_unanswered"
+            ),
+            models.Index(
+                fields=["workspace", "due_at_ms", "id"], condition=Q(is_escalated=True), name="cases_escalated"
+            ),
+            models.Index(
+                fields=["workspace", "at_risk_at_ms"], condition=Q(at_risk_at_ms__isnull=False), name="cases_at_risk"
+            ),
+            models.Index(
+                fields=["workspace", "updated_at_ms", "id"], condition=Q(status="closed"), name="cases_closed"
+            ),
+        ]
 
 
 class Message(models.Model):
@@ -54,6 +77,9 @@ class Message(models.Model):
     size_bytes = models.IntegerField()
     answered_by = models.IntegerField(null=True)
     dismissed_at_ms = models.BigIntegerField(null=True)
+    # The event that added it, by which a page finds what the engine did between two messages.
+    goal_pk = models.BigIntegerField()
+    cursor = models.BigIntegerField()
 
     class Meta:
         indexes = [
@@ -71,3 +97,11 @@ class Attachment(models.Model):
     name = models.TextField()
     content_type = models.TextField()
     content = models.BinaryField()
+
+
+class SearchText(models.Model):
+    """The terms of one message, or of a case's key and subject. Deleting a row takes it out of the full-text index."""
+
+    id = models.BigAutoField(primary_key=True)  # always given: see `goals.store.search`
+    case = models.ForeignKey(Case, models.CASCADE, related_name="+", db_constraint=False)
+    terms = models.TextField(blank=True)

@@ -2,7 +2,7 @@ from django.db import models
 from django.db.models import Q
 
 from orchestrations.models import Orchestration
-from orchestrations.tenancy.models import Workspace, WorkspaceQuerySet
+from orchestrations.tenancy.models import Membership, Workspace, WorkspaceQuerySet
 
 
 class Goal(models.Model):
@@ -27,6 +27,7 @@ class Goal(models.Model):
     created_at_ms = models.BigIntegerField()
     updated_at_ms = models.BigIntegerField()
     attention_since_ms = models.BigIntegerField(null=True)
+    needs = models.TextField(blank=True, db_default="")  # the kind of each, with spaces between
 
     objects = WorkspaceQuerySet.as_manager()
 
@@ -144,3 +145,15 @@ class Notification(OfGoal):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["goal", "cursor"], name="one_notification_per_event")]
         indexes = [models.Index(fields=["workspace", "id"], name="notifications_newest_first")]
+
+
+class BellItem(models.Model):
+    """A notification as one of its recipients has it."""
+
+    pk = models.CompositePrimaryKey("membership", "notification")
+    membership = models.ForeignKey(Membership, models.CASCADE, related_name="+", db_index=False, db_constraint=False)
+    notification = models.ForeignKey(Notification, models.CASCADE, related_name="+", db_constraint=False)
+    is_read = models.BooleanField()
+
+    class Meta:
+        indexes = [models.Index(fields=["membership"], condition=Q(is_read=False), name="bell_items_unread")]

@@ -11,6 +11,7 @@ from goals.kernel.events import Entry
 from goals.kernel.ledger import envelope_of
 from goals.kernel.run_state import Run
 from goals.kernel.state import Handoff, Record, State, Wait
+from goals.models.cases import NEVER_MS
 from goals.store.sql import Row
 
 Columns: TypeAlias = dict[str, Any]
@@ -32,6 +33,7 @@ class Home:
 
 
 def goal_columns(state: State) -> Columns:
+    needs = attention.needs(state)
     return {
         "cursor": state.cursor,
         "version": state.version,
@@ -39,22 +41,25 @@ def goal_columns(state: State) -> Columns:
         "node_id": state.node_id,
         "automation_id": state.run.automation_id if state.run else "",
         "updated_at_ms": state.updated_at_ms,
-        "attention_since_ms": min((need.since_ms for need in attention.needs(state)), default=None),
+        "attention_since_ms": min((need.since_ms for need in needs), default=None),
+        "needs": " ".join(sorted(need.kind for need in needs)),
     }
 
 
 def case_columns(state: State, case: CaseState) -> Columns:
     details = case.details
-    running = [clock.deadline_at_ms for clock in case.clocks.values() if clock.state == "running"]
+    clock = case.next_clock
     return {
         "status": "closed" if state.ending else "open",
         "subject": details.subject or "",
         "priority": details.priority,
         "assignee": details.assignee or "",
         "escalated_to": details.escalated_to or "",
+        "is_escalated": bool(details.escalated_to) and state.ending is None,
         "unanswered": case.tally.unanswered,
         "last_seq": case.tally.last_seq,
-        "deadline_at_ms": min((at_ms for at_ms in running if at_ms is not None), default=None),
+        "due_at_ms": clock.deadline_at_ms if clock else NEVER_MS,
+        "at_risk_at_ms": case.at_risk_at_ms,
         "updated_at_ms": state.updated_at_ms,
     }
 

@@ -7,12 +7,13 @@ from msgspec import structs
 
 from goals.kernel import codec
 from goals.kernel import events as e
-from goals.kernel.case_state import Attachment
+from goals.kernel.case_state import Attachment, Details
 from goals.kernel.commands import Once, Receipt
 from goals.kernel.decide import Decision
 from goals.kernel.ledger import Ledger
 from goals.kernel.state import State
-from goals.store import outgoing, rows, sql
+from goals.recipients import recipients
+from goals.store import outgoing, rows, search, sql
 from goals.store.rows import Home
 from orchestrations.spec.case_policy import MESSAGE
 
@@ -95,28 +96,45 @@ def _append(home: Home, state: State, ledger: Ledger) -> None:
     if state.cursor // SNAPSHOT_EVERY > (ledger.entries[0].cursor - 1) // SNAPSHOT_EVERY:
         folded = codec.encode(structs.replace(state, renewals={}))
         sql.insert("goals_snapshot", [mine | {"cursor": state.cursor, "state": folded}])
-    notices = [
-        {
-            **mine,
-            "workspace_id": home.workspace_pk,
-            "cursor": entry.cursor,
-            "created_at_ms": entry.at_ms,
-            **structs.asdict(entry.event),
-        }
-        for entry in ledger.entries
-        if isinstance(entry.event, e.Notified)
-    ]
-    sql.insert("goals_notification", notices)
+    for entry in ledger.entries:
+        if isinstance(entry.event, e.Notified):
+            _notify(home, entry, entry.event)
     if state.case and home.case_pk is not None:
-        _converse(home.case_pk, ledger)
+        _converse(home.case_pk, home.goal_pk, ledger)
+        _index(home.workspace_pk, home.case_pk, state.case.details, ledger)
         if state.case.details.requester:
             outgoing.track_replies(home, state.case.details.requester, ledger)
         if not state.case.superseded:
             sql.update("goals_case", home.case_pk, mine | rows.case_columns(state, state.case))
 
 
-def _converse(case_pk: int, ledger: Ledger) -> None:
-    sql.insert("goals_message", [{"case_id": case_pk, **rows.message_columns(new)} for new in ledger.messages])
+def _notify(home: Home, entry: e.Entry, event: e.Notified) -> None:
+    place = {"goal_id": home.goal_pk, "workspace_id": home.workspace_pk, "cursor": entry.cursor}
+    notice = {**place, "created_at_ms": entry.at_ms, **structs.asdict(event)}
+    ((notification_pk,),) = sql.insert("goals_notification", [notice], "RETURNING id")
+    unread = {"notification_id": notification_pk, "is_read": False}
+    members = recipients(home.workspace_pk, event.to)
+    sql.insert("goals_bellitem", [{"membership_id": member.pk, **unread} for member in members])
+
+
+def _index(workspace_pk: int, case_pk: int, details: Details, ledger: Ledger) -> None:
+    texts = [search.message_row(workspace_pk, case_pk, new) for new in ledger.messages]
+    if any(_may_change_heading(entry.event) for entry in ledger.entries):
+        texts.append(search.heading_row(workspace_pk, case_pk, details))
+    if_changed = "ON CONFLICT (id) DO UPDATE SET terms = excluded.terms WHERE goals_searchtext.terms <> excluded.terms"
+    sql.insert("goals_searchtext", texts, if_changed)
+
+
+def _may_change_heading(event: e.Event) -> bool:
+    return isinstance(event, e.Started) or (isinstance(event, e.DetailsChanged) and event.change in ("set", "subject"))
+
+
+def _converse(case_pk: int, goal_pk: int, ledger: Ledger) -> None:
+    adding = (e.MessageReceived, e.Replied, e.Noted)
+    cursors = {entry.event.seq: entry.cursor for entry in ledger.entries if isinstance(entry.event, adding)}
+    place = {"case_id": case_pk, "goal_pk": goal_pk}
+    added = [{**place, "cursor": cursors[new.seq], **rows.message_columns(new)} for new in ledger.messages]
+    sql.insert("goals_message", added)
     for settled in ledger.settlements:
         statement = """
             UPDATE goals_message SET answered_by = %s, dismissed_at_ms = %s

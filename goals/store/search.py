@@ -1,0 +1,115 @@
+"""Full-text search over cases: FTS5 on SQLite, a GIN index of text-search vectors on PostgreSQL.
+
+Text is cut into terms here, so both find the same cases, and nothing typed reaches a query language. A term runs from
+the start of a word to the next space, with `_` for punctuation, and a search looks for terms by their beginning:
+`acme/shop#12` gives `acme_shop_12`, `shop_12` and `12`. In a key or a subject a term starts at every character.
+Scripts that put no spaces between words are cut into overlapping pairs.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from django.db.models import BooleanField, F, Func, Q, QuerySet
+
+from goals import models
+from goals.kernel.case_state import Details, Message
+from goals.store.rows import Columns
+
+TEXT_CHARS = 100_000  # of one message
+TERM_CHARS = 48
+TERMS_BYTES = 400_000  # PostgreSQL refuses a vector of 1 MiB
+QUERY_CHARS = 1_000
+QUERY_WORDS = 16
+SEQ_BITS = 31  # a row's id is its case's, then its message's `seq`, so the index alone names the case
+
+# Thai, Lao, Myanmar, Khmer, Japanese, Chinese and Korean.
+_UNSPACED = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30ff\u3400-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U0003ffff"
+)
+# `\w` leaves out the vowel signs of Indic scripts.
+_WORD = f"(?:[^\\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+"
+_WORDS = re.compile(_WORD)
+_PIECES = re.compile(f"([{_UNSPACED}]+)|([^\\s{_UNSPACED}]+)")
+_ACCENTS = re.compile("[\u0300-\u036f\u00ad\u200b-\u200d]")
+
+
+def heading_row(workspace_pk: int, case_pk: int, details: Details) -> Columns:
+    return _row(workspace_pk, case_pk, 0, _terms(f"{details.key} {details.subject or ''}", inside_words=True))
+
+
+def message_row(workspace_pk: int, case_pk: int, message: Message) -> Columns:
+    said = [message.author or "", *(file.name for file in message.attachments), message.text[:TEXT_CHARS]]
+    return _row(workspace_pk, case_pk, message.seq, _terms(" ".join(said)))
+
+
+def matching(rows: QuerySet[models.Case], workspace_pk: int, typed: str) -> QuerySet[models.Case]:
+    """Those in which each word is found: in the key, the subject, an author, a file's name or a message."""
+    typed = typed.strip()[:QUERY_CHARS]
+    words = list(dict.fromkeys(_sought(typed)))[:QUERY_WORDS]
+    if not words:  # signs alone, which no term holds
+        return rows.filter(Q(key__contains=typed) | Q(subject__contains=typed))
+    return rows.filter(*(_Holds([f"{workspace_pk}_{term}" for term in terms]) for terms in words))
+
+
+def mentions(message: Message, typed: str) -> bool:
+    """Whether a search would find one of its words in this message."""
+    held = " " + " ".join(_terms(f"{message.author or ''} {message.text[:TEXT_CHARS]}"))
+    return any(all(f" {term}" in held for term in terms) for terms in _sought(typed[:QUERY_CHARS]))
+
+
+def _row(workspace_pk: int, case_pk: int, seq: int, terms: Iterable[str]) -> Columns:
+    """Each term begins with its workspace, so a search never walks another's."""
+    text = " ".join(f"{workspace_pk}_{term}" for term in dict.fromkeys(terms))
+    kept = text.encode()[:TERMS_BYTES].decode(errors="ignore").rstrip()
+    return {"id": case_pk << SEQ_BITS | seq, "case_id": case_pk, "terms": kept}
+
+
+def _pieces(text: str) -> list[tuple[str, str]]:
+    """Each is a run of a script without spaces, or else a run of anything but spaces. Case and accents are gone."""
+    plain = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold())
+    return _PIECES.findall(unicodedata.normalize("NFC", plain))
+
+
+def _terms(text: str, *, inside_words: bool = False) -> Iterator[str]:
+    for unspaced, spaced in _pieces(text):
+        yield from (unspaced[start : start + 2] for start in range(len(unspaced)))
+        yield from _tails(spaced, inside_words=inside_words)
+
+
+def _tails(piece: str, *, inside_words: bool = False) -> Iterator[str]:
+    joined = "_".join(_WORDS.findall(piece))
+    for found in re.finditer("[^_]" if inside_words else "[^_]+", joined):
+        yield joined[found.start() : found.start() + TERM_CHARS]
+
+
+def _sought(typed: str) -> Iterator[tuple[str, ...]]:
+    """For each word, the beginnings of the terms that one row must hold."""
+    for unspaced, spaced in _pieces(typed):
+        if unspaced:
+            yield tuple(unspaced[start : start + 2] for start in range(max(1, len(unspaced) - 1)))
+        elif tails := tuple(_tails(spaced)):
+            yield tails if len(tails[0]) == TERM_CHARS else tails[:1]
+
+
+class _Holds(Func):
+    """Whether one of a case's rows has terms that begin with all of these."""
+
+    output_field = BooleanField()
+
+    def __init__(self, beginnings: list[str]) -> None:
+        super().__init__(F("pk"))
+        self.beginnings = beginnings
+
+    def as_sqlite(self, compiler: Any, connection: Any, **_: Any) -> tuple[str, Any]:
+        case, _parameters = compiler.compile(self.source_expressions[0])
+        found = f"SELECT rowid >> {SEQ_BITS} FROM goals_search WHERE goals_search MATCH %s"
+        return f"{case} IN ({found})", [" AND ".join(f'"{term}"*' for term in self.beginnings)]
+
+    def as_postgresql(self, compiler: Any, connection: Any, **_: Any) -> tuple[str, Any]:
+        """As an array, so that the planner cannot choose to try every case in turn."""
+        case, _parameters = compiler.compile(self.source_expressions[0])
+        vector = "array_to_tsvector(string_to_array(terms, ' '))"
+        found = f"SELECT case_id FROM goals_searchtext WHERE {vector} @@ %s::tsquery"
+        return f"{case} = ANY(ARRAY({found}))", [" & ".join(f"'{term}':*" for term in self.beginnings)]
