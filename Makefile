@@ -3,7 +3,7 @@ BIN := .venv/bin
 DENO := DENO_NO_UPDATE_CHECK=1 $(BIN)/deno
 JS = --quiet --config .ci/deno.jsonc $(shell find static/js -name '*.js')
 
-.PHONY: run test lint lock system-programs
+.PHONY: run test bench lint lock system-programs
 
 run: .venv/installed
 	$(BIN)/python manage.py serve --demo
@@ -19,6 +19,9 @@ lint: .venv/installed
 	$(DENO) lint $(JS)
 	$(DENO) fmt --check $(JS)
 	$(DENO) check $(JS)
+
+bench: .venv/installed system-programs
+	$(BIN)/python -m tests.benchmarks $(ONLY)
 
 # Needs uv. Versions that are already locked stay, unless you pass UPGRADE=--upgrade.
 lock:

@@ -115,7 +115,7 @@ def _malformation(request: HttpRequest, raised: Exception) -> str | None:
             faults: list[Any] = raised.errors
             if in_body := [{**fault, "loc": fault["loc"][2:]} for fault in faults if fault["loc"][0] == "body"]:
                 return described(in_body, getattr(request, "document", None))  # type: ignore[arg-type]
-            return " ".join(f"`{fault['loc'][-1]}` is not valid: {fault['msg']}." for fault in faults)
+            return f"`{faults[0]['loc'][1]}` is not valid: {faults[0]['msg']}."
     return None
 
 

@@ -6,12 +6,14 @@ a chain of `map(x, x + x)` doubles one at every link.
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 
 from orchestrations.spec.documents import Json, size_bytes
-from orchestrations.spec.syntax import Call, Collection, Constant, Field, Loop, Name, Tree
+from orchestrations.spec.syntax import Call, Collection, Constant, Field, Loop, Name, Tree, branches
 
 _LOOP_TURNS = 10_000
-_SET_APART = 4
+_RANKS = (0, 1, 8, 64, 512, _LOOP_TURNS)
+_NEGLIGIBLE_BYTES = 100_000
 _SCALAR_BYTES = 24
 _FORMAT_WIDTH_BYTES = 1_400  # a double at the greatest precision that `format` allows
 _ESCAPE_GROWTH = 6
@@ -96,13 +98,23 @@ def _measure_loop(loop: Loop, names: Mapping[str, _Bound]) -> tuple[_Bound, int]
 
 
 def _turns(over: _Bound) -> list[tuple[_Bound, int]]:
-    """Items, and how many turns each may take. One pasted log must not make every message count as that large."""
+    """Bounds on the items, each with the turns that it stands for.
+
+    One pasted log must not make every message count as that large: the k-th largest item is at most 1/k of the whole.
+    """
     turns = min(over.count, _LOOP_TURNS)
-    if over.known is not None and len(over.known) == 1 and isinstance(over.known[0], list) and turns > _SET_APART:
+    if turns * over.item < _NEGLIGIBLE_BYTES:
+        return [(over.items(keys=True), turns)] if turns else []
+    bands = [(first, min(last, turns)) for first, last in pairwise(_RANKS) if first < turns]
+    if over.known is not None and len(over.known) == 1 and isinstance(over.known[0], list):
         by_size = sorted(over.known[0], key=size_bytes, reverse=True)
-        large, rest = by_size[:_SET_APART], by_size[_SET_APART:]
-        return [(_Bound.of_values(*large), _SET_APART), (_Bound.of_values(*rest), turns - _SET_APART)]
-    return [(over.items(keys=True), turns)] if turns else []
+        return [(_Bound.of_values(*by_size[first:last]), last - first) for first, last in bands]
+    return [(_Bound.of_size(min(over.item, over.size // (first + 1))), last - first) for first, last in bands]
+
+
+def loop_depth(tree: Tree) -> int:
+    step = tree.step if isinstance(tree, Loop) else None
+    return max((loop_depth(branch) + (branch is step) for branch in branches(tree)), default=0)
 
 
 def _result(function: str, given: list[_Bound]) -> _Bound:

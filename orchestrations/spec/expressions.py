@@ -81,6 +81,8 @@ def compiled(source: str) -> Expression:
     except RuntimeError as error:
         raise ExpressionError(source, _explained(str(error))) from None
     tree = syntax.tree_of(program.serialize())
+    if cost.loop_depth(tree) > limits.EXPRESSION_LOOP_DEPTH:
+        raise ExpressionError(source, f"it nests more than the limit of {limits.EXPRESSION_LOOP_DEPTH} loops")
     return Expression(source, program, tree, syntax.names_read(tree))
 
 
@@ -93,7 +95,7 @@ def problem_in(source: str) -> str | None:
     except ExpressionError as error:
         return str(error)
     except RuntimeError as error:
-        if unknown := re.search(r"undeclared reference to '([^']*)'", str(error)):
+        if unknown := re.search(r"undeclared reference to '([^'.]*)", str(error)):
             return f"`{source}`: nothing is called `{unknown[1]}`. The names in scope are {', '.join(NAMES)}."
     return None
 

@@ -115,6 +115,17 @@ def _varint(message: bytes, at: int) -> tuple[int, int]:
             return number, at
 
 
+def branches(tree: Tree) -> tuple[Tree, ...]:
+    match tree:
+        case Field(operand, _):
+            return (operand,)
+        case Call(_, parts) | Collection(parts):
+            return parts
+        case Loop():
+            return tree.over, tree.initial, tree.step, tree.result
+    return ()
+
+
 def names_read(tree: Tree) -> dict[str, frozenset[str] | None]:
     """Each name that an expression reads, with the fields that it reads of it, or None where it needs the whole."""
     read: dict[str, frozenset[str] | None] = {}
@@ -126,13 +137,8 @@ def names_read(tree: Tree) -> dict[str, frozenset[str] | None]:
                 read[name] = None if known is None else known | {field}
             case Name(name):
                 read[name] = None
-            case Field(operand, _):
-                visit(operand)
-            case Call(_, parts) | Collection(parts):
-                for part in parts:
-                    visit(part)
-            case Loop():
-                for part in (branch.over, branch.initial, branch.step, branch.result):
+            case _:
+                for part in branches(branch):
                     visit(part)
 
     visit(tree)

@@ -1,0 +1,130 @@
+import pytest
+from django.db import connection
+
+from goals import dispatch, engine, tasks, verify
+from goals.models import Due, Goal, Record
+from goals.store import due, sql
+from orchestrations.clock import now_ms
+from tests.support.definitions import DAY, SECOND, one_run, signal, step, task, timer, two_nodes
+from tests.support.driving import Api, ok
+
+
+def sleeper(delay_ms):
+    return one_run(step("sleep", wait=timer(delay_ms)))
+
+
+@pytest.fixture
+def sent(monkeypatch):
+    calls = []
+    monkeypatch.setattr(dispatch, "send", calls.extend)
+    return calls
+
+
+def test_parked_goals_send_nothing_and_cost_the_sweep_one_indexed_query(
+    api, sent, django_assert_num_queries, django_capture_on_commit_callbacks
+):
+    name = api.publish(one_run(step("sleep", wait=timer(DAY)), step("hear", wait=signal()), task("work")))
+    with django_capture_on_commit_callbacks(execute=True):
+        for _ in range(20):
+            api.start(name)
+
+    with django_assert_num_queries(1):
+        dispatch.sweep()
+
+    assert sent == []
+    (plan,) = sql.run(f"EXPLAIN QUERY PLAN {due.SWEEP}", [now_ms(), 1])
+    assert "USING INDEX due_for_the_sweep" in plan[-1]
+
+
+def test_a_claim_walks_its_queues_index(api):
+    api.start(one_run(task("work")))
+    with connection.execute_wrapper(lambda run, *query: statements.append(query[:2]) or run(*query)):
+        statements = []
+        due.claimable(1, "default", 1)
+
+    plan = str(sql.run(f"EXPLAIN QUERY PLAN {statements[0][0]}", statements[0][1]))
+    assert "due_in_a_queue" in plan
+    assert "TEMP B-TREE" not in plan
+
+
+def test_the_sweep_sends_a_timer_once_and_again_only_if_it_was_lost(api, sent, time_machine):
+    time_machine.move_to(1_800_000_000, tick=False)
+    api.start(sleeper(10 * SECOND))
+    counts = []
+    for _ in range(14):
+        time_machine.shift(1)
+        dispatch.sweep()
+        counts.append(len(sent))
+
+    assert counts == [0] * 8 + [1] * 4 + [2] * 2
+
+
+def test_a_repeated_or_early_message_changes_nothing(api, pass_time):
+    goal = api.start(sleeper(DAY))
+    goal_pk = Goal.objects.get().pk
+    tasks.wake(goal_pk, 0)
+    assert goal.status() == "waiting"
+
+    pass_time(DAY)
+    tasks.wake(goal_pk, 0)
+
+    assert goal.event_types().count("wait.timer_woken") == 1
+
+
+def test_a_goal_that_throws_is_put_off_and_shown_and_stops_no_other(api, pass_time, monkeypatch):
+    name = api.publish(sleeper(SECOND))
+    broken, sound = api.start(name), api.start(name)
+    real = engine.decide
+    monkeypatch.setattr(
+        engine, "decide", lambda state, *rest: 1 / 0 if state.goal_id == broken.id else real(state, *rest)
+    )
+
+    pass_time(SECOND)
+
+    row = Goal.objects.get(goal_id=broken.id)
+    assert (sound.status(), row.fault[:17], row.attention_since_ms) == ("completed", "ZeroDivisionError", now_ms())
+    assert Due.objects.get().sweep_at_ms >= now_ms() + due.RESEND_SWEPT_MS
+    monkeypatch.undo()
+    tasks.wake(row.pk, 0)
+    assert (broken.status(), Goal.objects.get(pk=row.pk).fault) == ("completed", "")
+
+
+@pytest.mark.parametrize(
+    ("damage", "finding"),
+    [
+        (lambda: Goal.objects.update(status="failed"), "`status`"),
+        (lambda: sql.run("UPDATE goals_goal SET state = replace(state, 'Get it done', 'Other')"), "stored state"),
+        (lambda: Due.objects.all().delete(), "due rows"),
+        (lambda: Record.objects.filter(kind="run").delete(), "finished runs"),
+        (lambda: sql.run("DELETE FROM goals_event WHERE cursor = 2"), "cannot follow"),
+    ],
+)
+def test_verify_finds_what_differs_from_the_log(api, damage, finding):
+    goal = api.start(two_nodes(goal_policy={"deadline_at_ms": 10**13}))
+    ok(goal.transition("on"))
+
+    damage()
+
+    assert finding in " ".join(verify.differences(Goal.objects.get().workspace_id, goal.id))
+    Goal.objects.all().delete()
+
+
+def test_timers_leases_and_streams_outlive_a_kill(make_server):
+    server = make_server().start()
+    api = Api(server.api())
+    goal = api.start(one_run(step("sleep", wait=timer(1500)), task("work", after=["sleep"])))
+    seen = goal.projection()["cursor"]
+
+    server.restart()
+
+    claimed = api.do("/tasks/claim", wait_ms=30_000)["task"]
+    api.do(f"/tasks/{claimed['task_id']}/complete", lease=claimed["lease"])
+    with api.client.stream("GET", f"{goal.path}/events/stream", headers={"Last-Event-ID": str(seen)}) as stream:
+        cursors = []
+        for line in stream.iter_lines():
+            cursors += [int(line[3:])] if line.startswith("id:") else []
+            if line == "event: stateful_runtime.goal.terminal":
+                break
+    assert cursors == list(range(seen + 1, goal.projection()["cursor"] + 1))
+    assert "agree with their logs" in server.manage("verify")
+    assert server.logged_errors() == []

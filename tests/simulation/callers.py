@@ -1,0 +1,100 @@
+"""Random commands: mostly sensible, and also repeated, late, out of order and from the wrong people."""
+
+from goals.kernel import actions
+from goals.kernel import commands as c
+from goals.kernel.values import Usage
+from orchestrations.tenancy.actor import ENGINE, Actor, Role
+
+ADMIN = Actor("admin", Role.ADMIN)
+OPERATOR = Actor("operator", Role.OPERATOR)
+REVIEWER = Actor("reviewer", Role.OPERATOR, frozenset({"reviewers"}))
+STARTER = Actor("starter", Role.SERVICE)
+EVERYONE = [ADMIN, OPERATOR, REVIEWER, STARTER, Actor("other", Role.SERVICE), Actor("viewer", Role.VIEWER)]
+
+
+def well_formed(action, box, key, decision):
+    payload = (
+        {"max_hops": box.state.policy.max_hops + 5, "max_total_tokens": None} if action.kind == "extend_budget" else {}
+    )
+    return c.Act(action.id, box.state.updated_at_ms, key, "Because", decision, payload)
+
+
+class Callers:
+    def __init__(self, rng, box):
+        self.rng, self.box, self.sent, self.leases = rng, box, [], {}
+
+    def next(self):
+        rng = self.rng
+        if self.sent and rng.random() < 0.15:
+            return rng.choice(self.sent)
+        makers = [self.worker] * 5 + [self.console] * 3 + [self.driver] * 2 + [self.repairer]
+        if self.box.state.case:
+            makers += [self.sender] * 4 + [self.engineer] * 2
+        self.sent.append(rng.choice(makers)())
+        return self.sent[-1]
+
+    def key(self):
+        return f"key-{len(self.sent) if self.rng.random() < 0.95 else 0}"
+
+    def near(self, count):
+        return self.rng.choice([count] * 4 + [self.rng.randint(0, count + 1)])
+
+    def worker(self):
+        rng, jobs = self.rng, self.box.state.open_jobs()
+        step = rng.choice(jobs)[2] if jobs else None
+        job = step.job.number if step else self.near(self.box.state.job_count)
+        actor = ENGINE if step and step.job.kind != "task" else STARTER
+        if step and not step.lease and (actor is ENGINE or rng.random() < 0.5):
+            self.leases[job] = self.key()
+            return actor, c.ClaimJob(job, self.leases[job], rng.choice([1_000, 60_000, 10**8]))
+        lease = self.leases.get(job) if step and step.lease else None
+        done = c.CompleteJob(job, lease, rng.choice([{}, {"n": len(self.sent)}, "x" * 700]), Usage(100, 5))
+        failed = c.FailJob(job, lease, "No", rng.random() < 0.8, did_nothing=rng.random() < 0.6)
+        return actor, rng.choice([done, done, done, failed, c.RenewLease(job, lease)])
+
+    def console(self):
+        rng, offered = self.rng, actions.advertised(self.box.view())
+        weights = [{"cancel": 0.03, "pause": 0.2, "extend_budget": 0.4}.get(action.kind, 2) for action in offered]
+        (action,) = rng.choices(offered, weights)
+        return rng.choice(EVERYONE[:4]), well_formed(
+            action, self.box, self.key(), rng.choice(action.decisions or [None])
+        )
+
+    def driver(self):
+        rng, state = self.rng, self.box.state
+        key, artifact = rng.choice(["on", "aside", "woken"]), c.Offering("note", {"n": rng.randint(0, 1)})
+        commands = [
+            c.Transition(key, artifact, self.key()),
+            c.Transition(key, artifact, self.key()),
+            c.Complete(rng.choice([key, None])),
+            c.DecideHandoff(self.near(state.handoff_count), rng.random() < 0.7),
+            c.ResolveWait(self.near(state.wait_count), {}, self.key()),
+            c.Resume(),
+            c.Upgrade(rng.choice(list(self.box.plans)), self.key()),
+        ]
+        return rng.choice(EVERYONE), rng.choice(commands)
+
+    def repairer(self):
+        run, step_id = self.near(self.box.state.run_count), f"s{self.rng.randint(0, 3)}"
+        repaired = {"action": {"kind": "set", "value": {}}}
+        commands = [c.RetrySteps(run), c.PassStep(run, step_id, {}), c.RequeueStep(run, step_id)]
+        return ADMIN, self.rng.choice([*commands, c.RepairStep(run, step_id, repaired)])
+
+    def sender(self):
+        kind = self.rng.choice(["message"] * 6 + ["nudge", "unheard_of"])
+        return STARTER, c.Receive(self.key(), kind, text="x" * self.rng.choice([5, 5, 5, 150_000]))
+
+    def engineer(self):
+        rng, key, seen = self.rng, self.key(), self.near(len(self.box.conversation))
+        replies = [message.seq for message in self.box.conversation if message.type == "reply"]
+        commands = [
+            c.Reply(key, "By hand", seen),
+            c.Note(key, "For staff"),
+            c.SetDetails(key, priority=rng.choice(["normal", "urgent"])),
+            c.TakeOver(key),
+            c.HandBack(key),
+            c.HandBack(key),
+            c.Dismiss(key, seen),
+            c.Close(key, seen) if rng.random() < 0.4 else c.Assign(key, "reviewer"),
+        ]
+        return OPERATOR, rng.choice(commands + [c.FailReply(seq, "Bounced") for seq in replies[-1:]])
