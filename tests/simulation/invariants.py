@@ -24,8 +24,8 @@ class Witness:
         self.records, self.finished, self.rungs, self.in_doubt = {}, set(), Counter(), set()
 
     def catch_up(self):
-        for entry in self.generation.entries[self.state.cursor if self.state else 0 :]:
-            entry = replace(entry, event=codec.decode_event(codec.encode(entry.event)))
+        for live in self.generation.entries[self.state.cursor if self.state else 0 :]:
+            entry = replace(live, event=codec.decode_event(codec.encode(live.event)))
             before = self.state and codec.copy(self.state)
             self.state = fold(self.state, entry, self.retire)
             assert before is None or (self.state.updated_at_ms > before.updated_at_ms and entry.at_ms >= before.at_ms)
@@ -33,8 +33,8 @@ class Witness:
             if before and before.case:
                 self.deadlines_move_only_for_a_reason(before, entry)
             self.can_be_shown()
-        live = replace(self.generation.state, renewals={})
-        assert codec.encode(self.state) == codec.encode(live), "replay differs from live"
+        folded = replace(self.generation.state, renewals={})
+        assert codec.encode(self.state) == codec.encode(folded), "replay differs from live"
         assert self.records == self.generation.records
 
     def retire(self, record):
