@@ -8,7 +8,8 @@ from contextlib import contextmanager
 from celery import shared_task
 from django.db import InterfaceError, OperationalError
 
-from goals import dispatch, engine
+from goals import dispatch, engine, mailing
+from goals.deliveries import backlog
 from goals.kernel.agenda import DueKind
 from goals.kernel.commands import Tick
 from goals.store import due
@@ -36,15 +37,37 @@ def isolated(goal_pk: int, kind: DueKind, number: int) -> Iterator[None]:
 @shared_task(name="goals.sweep")
 def sweep() -> None:
     dispatch.sweep()
+    backlog.hint(backlog.due_destinations())
 
 
 @shared_task(name="goals.wake")
 def wake(goal_pk: int, number: int) -> None:
     with isolated(goal_pk, "timer", number):
-        if (found := due.still_due(goal_pk, "timer", number)) is None:
-            return
-        workspace_pk, goal_id, at_ms = found
-        if (early_ms := at_ms - now_ms()) > EARLY_MS:
-            return
-        time.sleep(max(early_ms, 0) / 1000)
-        engine.execute_as(ENGINE, workspace_pk, goal_id, Tick())
+        if goal := _once_due(goal_pk, "timer", number):
+            engine.execute_as(ENGINE, *goal, Tick())
+
+
+@shared_task(name="goals.mail_reply")
+def mail_reply(goal_pk: int, number: int) -> None:
+    with isolated(goal_pk, "reply", number):
+        if goal := _once_due(goal_pk, "reply", number):
+            mailing.mail_due_reply(*goal)
+
+
+@shared_task(name="goals.deliver")
+def deliver(destination_pk: int) -> None:
+    try:
+        backlog.work_off(destination_pk)
+    except (OperationalError, InterfaceError) as error:
+        logger.warning("Deliveries will wait until the database is back: %s", error)
+
+
+def _once_due(goal_pk: int, kind: DueKind, number: int) -> tuple[int, str] | None:
+    """The goal's workspace and id, unless the row has gone or moved."""
+    if (found := due.still_due(goal_pk, kind, number)) is None:
+        return None
+    workspace_pk, goal_id, at_ms = found
+    if (early_ms := at_ms - now_ms()) > EARLY_MS:
+        return None
+    time.sleep(max(early_ms, 0) / 1000)
+    return workspace_pk, goal_id

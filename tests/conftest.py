@@ -3,7 +3,13 @@ import os
 import pytest
 from hypothesis import settings
 
-pytest_plugins = ["tests.support.browser", "tests.support.driving", "tests.support.installations", "tests.support.smtp"]
+pytest_plugins = [
+    "tests.support.browser",
+    "tests.support.delivering",
+    "tests.support.driving",
+    "tests.support.installations",
+    "tests.support.smtp",
+]
 
 # The same examples in every run, and no verdict that depends on how busy the machine is.
 settings.register_profile(

@@ -5,12 +5,13 @@ from ninja import Router
 from pydantic import BeforeValidator, Field
 
 from console.api.http import ApiRequest, Limit, Position, Reason, answer, clamped, read
+from console.api.wire.deliveries import message_records
 from console.downloads import download
 from goals import case_queries, engine
 from goals.kernel import commands as c
 from goals.kernel.case_state import Attachment
 from goals.kernel.refusals import InvalidRequest
-from goals.kernel.scope import case_record, message_record
+from goals.kernel.scope import case_record
 from goals.uploads import uploads_of
 from orchestrations import limits
 from orchestrations.spec import documents
@@ -166,9 +167,9 @@ def get_case(request: ApiRequest, case_id: str) -> HttpResponse:
 @router.get("/{case_id}/messages")
 def list_messages(request: ApiRequest, case_id: str, after: Position = 0, limit: Limit = 250) -> HttpResponse:
     """Answers `{messages, count}`: those after the `seq` given, oldest first."""
-    rows = case_queries.conversation(case_queries.case(request.auth, case_id)).filter(seq__gt=after)
-    messages = case_queries.messages_in(rows[: clamped(limit, 1_000)])
-    return answer({"messages": [message_record(message) for message in messages], "count": len(messages)})
+    view = case_queries.case(request.auth, case_id)
+    messages = case_queries.messages_in(case_queries.conversation(view).filter(seq__gt=after)[: clamped(limit, 1_000)])
+    return answer({"messages": message_records(view.stored.home, messages), "count": len(messages)})
 
 
 @router.get("/{case_id}/attachments/{attachment_id}")

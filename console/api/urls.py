@@ -4,7 +4,18 @@ from django.urls import path, re_path
 from ninja import NinjaAPI
 from ninja import errors as ninja_errors
 
-from console.api import cases, goal_controls, goals, http, orchestrations, rehearsals, runs, tasks, workflows
+from console.api import (
+    cases,
+    deliveries,
+    goal_controls,
+    goals,
+    http,
+    orchestrations,
+    rehearsals,
+    runs,
+    tasks,
+    workflows,
+)
 
 api = NinjaAPI(
     title="Outlast",
@@ -25,6 +36,7 @@ api.add_router("/goals", goals.router, tags=["goals"])
 api.add_router("/goals", goal_controls.router, tags=["goals"])
 api.add_router("/tasks", tasks.router, tags=["tasks"])
 api.add_router("/cases", cases.router, tags=["cases"])
+api.add_router("", deliveries.router, tags=["deliveries"])
 
 
 @api.get("/global/health", auth=None, tags=["system"])

@@ -1,10 +1,14 @@
 """Rows that the engine writes carry no foreign key constraint, so that no change of settings can fail a command."""
 
+import secrets
+
 from django.db import models
 from django.db.models import Q
 
 from goals.models import Case
-from orchestrations.tenancy.models import Workspace, WorkspaceQuerySet
+from orchestrations.clock import now_ms
+from orchestrations.tenancy.models import Membership, Workspace, WorkspaceQuerySet
+from orchestrations.tenancy.vault import SealedField
 
 
 class OfCase(models.Model):
@@ -64,4 +68,106 @@ class MailedReply(OfCase):
             models.Index(
                 fields=["workspace", "since_ms"], condition=Q(seen_to=False) & ~Q(error=""), name="replies_in_trouble"
             ),
+        ]
+
+
+class Transport(models.TextChoices):
+    """All but the first are the names of Anymail's backends."""
+
+    SMTP = "smtp", "SMTP"
+    MAILGUN = "mailgun", "Mailgun"
+    POSTMARK = "postmark", "Postmark"
+    RESEND = "resend", "Resend"
+    SPARKPOST = "sparkpost", "SparkPost"
+
+
+class Security(models.TextChoices):
+    STARTTLS = "starttls", "STARTTLS"
+    TLS = "tls", "TLS"
+    NONE = "none", "None"
+
+
+class MailServer(models.Model):
+    workspace = models.OneToOneField(Workspace, models.CASCADE, primary_key=True, related_name="+")
+    transport = models.CharField(max_length=16, choices=Transport)
+    from_address = models.TextField()
+    from_name = models.TextField(blank=True)
+    other_addresses = models.JSONField(default=list)  # a customer who wrote to one of these is answered from it
+    host = models.TextField(blank=True)
+    port = models.IntegerField(default=0)
+    security = models.CharField(max_length=8, choices=Security, default=Security.STARTTLS)
+    username = models.TextField(blank=True)
+    api_url = models.TextField(blank=True)  # in place of the provider's usual one
+    secret = SealedField(blank=True)
+
+    objects = WorkspaceQuerySet.as_manager()
+
+
+class Contact(models.Model):
+    """Where a member's notifications are mailed. It is the workspace's own, since an account may be in several."""
+
+    membership = models.OneToOneField(Membership, models.CASCADE, primary_key=True, related_name="+")
+    address = models.TextField(blank=True)
+
+
+class Kind(models.TextChoices):
+    SUBSCRIPTION = "subscription"
+    CHAT = "chat"
+    MAIL = "mail"  # notifications by mail, to whomever each is for
+
+
+def new_public_id() -> str:
+    return f"dest-{secrets.token_hex(10)}"
+
+
+class Destination(models.Model):
+    public_id = models.CharField(max_length=32, default=new_public_id, unique=True)
+    workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False, related_name="+")
+    kind = models.CharField(max_length=16, choices=Kind)
+    name = models.TextField(default="Notification mail")
+    url = models.TextField(blank=True)  # of a chat room, only the host
+    secret = SealedField(blank=True)  # a subscription's signing secret, or a chat room's URL
+    events = models.JSONField(default=list)  # a subscription's groups of events
+    audience = models.TextField(blank=True)  # a chat room gets the notifications for this team or user; or else all
+    created_at_ms = models.BigIntegerField(default=now_ms)
+
+    delivered_at_ms = models.BigIntegerField(null=True)
+    error = models.TextField(blank=True)
+    failing_since_ms = models.BigIntegerField(null=True)
+    times_down = models.IntegerField(default=0)  # in a row
+    rests_until_ms = models.BigIntegerField(default=0)
+
+    objects = WorkspaceQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            # Or each notification would be mailed twice.
+            models.UniqueConstraint(fields=["workspace"], condition=Q(kind="mail"), name="one_notification_mail")
+        ]
+        indexes = [models.Index(fields=["workspace", "kind"], name="destinations_of_a_kind")]
+
+
+class Delivery(models.Model):
+    """An event or a notification that has not reached its destination. Once it has, the row is deleted."""
+
+    destination = models.ForeignKey(Destination, models.CASCADE, db_index=False, db_constraint=False)
+    lane = models.TextField()  # within which the order is kept
+    event_id = models.TextField()
+    event_type = models.TextField()
+    goal_id = models.CharField(max_length=32)
+    address = models.TextField(blank=True)  # of a mail
+    body = models.TextField()
+    since_ms = models.BigIntegerField()  # its day of tries runs from here
+    due_at_ms = models.BigIntegerField(null=True)  # while it is leased, the lease's end; none for a dead letter
+    leased = models.BooleanField(db_default=False)
+    attempts = models.IntegerField(db_default=0)
+    error = models.TextField(blank=True, db_default="")
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["destination", "due_at_ms"], name="deliveries_due"),
+            models.Index(
+                fields=["destination", "lane", "id"], condition=Q(due_at_ms__isnull=False), name="deliveries_in_a_lane"
+            ),
+            models.Index(fields=["destination", "due_at_ms"], condition=Q(leased=True), name="deliveries_leased"),
         ]

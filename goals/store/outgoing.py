@@ -1,9 +1,79 @@
 """What a command sends out, stored in its own transaction: so it leaves if and only if the command commits."""
 
+import secrets
+from collections.abc import Iterator
+from functools import partial
+
+import msgspec
+from django.db import transaction
+from msgspec.structs import replace
+
+from goals.deliveries import backlog, feed, notices
+from goals.deliveries.models import Destination, Kind
 from goals.kernel import events as e
+from goals.kernel.events import Entry
 from goals.kernel.ledger import Ledger
+from goals.kernel.state import State
+from goals.recipients import recipients
 from goals.store import sql
 from goals.store.rows import Columns, Home
+
+# Returned by the statement that writes the goal's row, so a workspace without subscriptions pays no statement for them.
+IS_SUBSCRIBED = """EXISTS (
+    SELECT 1 FROM deliveries_destination WHERE workspace_id = goals_goal.workspace_id AND kind = 'subscription'
+)"""
+
+
+def queue_deliveries(home: Home, state: State, ledger: Ledger, *, subscribed: bool) -> None:
+    wanted = [
+        (entry, event_type)
+        for entry in ledger.entries
+        if (subscribed or isinstance(entry.event, e.Notified)) and (event_type := feed.type_of(entry.event))
+    ]
+    if not wanted:
+        return
+    statement = "SELECT id, kind, audience, CAST(events AS text) FROM deliveries_destination WHERE workspace_id = %s"
+    destinations = [
+        Destination(pk=pk, kind=kind, audience=audience, events=msgspec.json.decode(events))
+        for pk, kind, audience, events in sql.run(statement, [home.workspace_pk])
+    ]
+    # A case's generations share a lane, so that its close arrives before its reopening.
+    lane = state.case.details.case_id if state.case else state.goal_id
+    deliveries: list[Columns] = [
+        {
+            "destination_id": destination.pk,
+            "lane": f"{lane} {address}".strip(),
+            "event_id": f"{state.goal_id}_{entry.cursor}",
+            "event_type": event_type,
+            "goal_id": state.goal_id,
+            "address": address,
+            "body": body,
+            "since_ms": entry.at_ms,
+            "due_at_ms": entry.at_ms,
+        }
+        for entry, event_type in wanted
+        for destination in destinations
+        for address, body in _bodies(destination, home, state, ledger, entry, event_type)
+    ]
+    sql.insert("deliveries_delivery", deliveries)
+    if deliveries:
+        transaction.on_commit(partial(backlog.hint, {row["destination_id"] for row in deliveries}), robust=True)
+
+
+def _bodies(
+    destination: Destination, home: Home, state: State, ledger: Ledger, entry: Entry, event_type: str
+) -> Iterator[tuple[str, str]]:
+    """What one event sends to one destination, each with its mail address if it has one."""
+    if destination.kind == Kind.SUBSCRIPTION:
+        if feed.GROUP_OF[event_type] in destination.events:
+            yield "", feed.body_of(event_type, state, entry, ledger.messages)
+    elif isinstance(event := entry.event, e.Notified):
+        notice = notices.notice_of(state, event)
+        if destination.kind == Kind.MAIL:
+            for address in dict.fromkeys(notices.addresses_of(recipients(home.workspace_pk, event.to)).values()):
+                yield address, msgspec.json.encode(replace(notice, token=secrets.token_hex(16))).decode()
+        elif destination.audience.casefold() in ("", event.to.casefold()):
+            yield "", msgspec.json.encode(notice).decode()
 
 
 def track_replies(home: Home, requester: str, ledger: Ledger) -> None:

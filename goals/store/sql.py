@@ -38,6 +38,6 @@ def insert(table: str, rows: Sequence[Mapping[str, Any]], then: str = "") -> lis
     return returned
 
 
-def update(table: str, pk: int, columns: Mapping[str, Any]) -> None:
+def update(table: str, pk: int, columns: Mapping[str, Any], then: str = "") -> list[Row]:
     assignments = ", ".join(f'"{column}" = %s' for column in columns)
-    run(f"UPDATE {table} SET {assignments} WHERE id = %s", [*columns.values(), pk])
+    return run(f"UPDATE {table} SET {assignments} WHERE id = %s {then}", [*columns.values(), pk])

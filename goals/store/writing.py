@@ -56,19 +56,23 @@ def add_goal(home: Home, decision: Decision, start: Once | None = None, *, stand
         "state": codec.encode(state),
         **rows.goal_columns(state),
     }
-    made = sql.insert("goals_goal", [goal], "ON CONFLICT (orchestration_id, start_key) DO NOTHING RETURNING id")
+    unless_taken = f"ON CONFLICT (orchestration_id, start_key) DO NOTHING RETURNING id, {outgoing.IS_SUBSCRIBED}"
+    made = sql.insert("goals_goal", [goal], unless_taken)
     if not made:
         return None
     home = replace(home, goal_pk=made[0][0])
     _append(home, state, decision.ledger)
+    outgoing.queue_deliveries(home, state, decision.ledger, subscribed=made[0][1])
     return home
 
 
 def save(home: Home, decision: Decision) -> None:
     state = decision.state
-    sql.update("goals_goal", home.goal_pk, {"state": codec.encode(state), "fault": "", **rows.goal_columns(state)})
+    columns = {"state": codec.encode(state), "fault": "", **rows.goal_columns(state)}
+    ((subscribed,),) = sql.update("goals_goal", home.goal_pk, columns, f"RETURNING {outgoing.IS_SUBSCRIBED}")
     if decision.ledger.entries:
         _append(home, state, decision.ledger)
+        outgoing.queue_deliveries(home, state, decision.ledger, subscribed=subscribed)
 
 
 def add_receipt(owner: str, once: Once, receipt: Receipt) -> None:

@@ -11,7 +11,7 @@ from goals.kernel.refusals import StateConflict
 from goals.kernel.turn import Turn
 from orchestrations.spec.case_policy import REPLY
 
-LEASE_MS = 300_000
+LEASE_MS = 120_000
 FIRST_RETRY_MS = 1_000
 LONGEST_RETRY_MS = 600_000
 GIVE_UP_MS = 86_400_000

@@ -1,0 +1,48 @@
+"""What goes out, as the API shows it."""
+
+from collections.abc import Sequence
+
+from goals.deliveries import backlog, destinations, replies
+from goals.deliveries.mail import MailSettings
+from goals.deliveries.models import Destination, MailedReply, MailServer
+from goals.kernel.case_state import Message
+from goals.kernel.scope import message_record
+from goals.store.rows import Home
+from orchestrations.spec.case_policy import REPLY
+from orchestrations.spec.documents import Json
+
+
+def message_records(home: Home, messages: Sequence[Message]) -> list[Json]:
+    """A reply has a `delivery`, which is null where its case did not come by mail."""
+    mailed = {seq: reply_delivery(row) for seq, row in replies.by_seq(home, messages).items()}
+    return [message_record(one) | ({"delivery": mailed.get(one.seq)} if one.type == REPLY else {}) for one in messages]
+
+
+def reply_delivery(reply: MailedReply) -> Json:
+    return {
+        "state": reply.state,
+        "to": reply.address,
+        "since_ms": reply.since_ms,
+        "error": reply.error or None,
+        "retry_at_ms": reply.retry_at_ms,
+    }
+
+
+def mail_server(server: MailServer) -> Json:
+    shown = {name: getattr(server, name) for name in MailSettings.model_fields if name != "secret"}
+    return shown | {"port": server.port or None}
+
+
+def subscription(destination: Destination) -> Json:
+    return {
+        "subscription_id": destination.public_id,
+        "name": destination.name,
+        "url": destination.url,
+        "events": destination.events,
+        "waiting": backlog.waiting(destination.pk).count(),
+        "dead_letters": destinations.dead_letters(destination).count(),
+        "error": destination.error or None,
+        "failing_since_ms": destination.failing_since_ms,
+        "delivered_at_ms": destination.delivered_at_ms,
+        "created_at_ms": destination.created_at_ms,
+    }

@@ -1,0 +1,174 @@
+"""What an admin does with subscriptions, chat rooms and notification mail."""
+
+import base64
+import secrets
+from collections.abc import Mapping, Sequence
+from typing import Annotated
+
+import httpx
+import msgspec
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from pydantic import Field
+
+from goals.deliveries import backlog, feed, mail, senders
+from goals.deliveries.failures import DeliveryNotFound, InvalidSetting, require_admin, require_reachable
+from goals.deliveries.models import Contact, Delivery, Destination, Kind
+from goals.deliveries.notices import Notice
+from goals.deliveries.replies import PATIENCE_MS
+from orchestrations.clock import now_ms
+from orchestrations.spec.shapes import Shape, Word
+from orchestrations.tenancy import vault
+from orchestrations.tenancy.access import Caller
+from orchestrations.tenancy.models import Membership, Workspace
+
+MOST_OF_A_KIND = 20
+
+
+class SubscriptionSettings(Shape):
+    url: mail.Long
+    events: Annotated[list[Word], Field(max_length=100)]  # names from `feed.GROUPS`
+    name: Word = ""
+
+
+def all_of(caller: Caller, kind: Kind) -> list[Destination]:
+    require_admin(caller)
+    return list(Destination.objects.of(caller.workspace).filter(kind=kind).order_by("pk"))
+
+
+def find(caller: Caller, public_id: str, kind: Kind | None = None) -> Destination:
+    require_admin(caller)
+    found: Destination | None = Destination.objects.of(caller.workspace).filter(public_id=public_id).first()
+    if found is None or kind not in (None, found.kind):
+        raise DeliveryNotFound(f"There is no {kind or 'destination'} `{public_id}`.")
+    return found
+
+
+def subscribe(caller: Caller, given: SubscriptionSettings) -> tuple[Destination, str]:
+    """With its signing secret, which cannot be read again. It gets the events from now on."""
+    subscription, secret = _new(caller, Kind.SUBSCRIPTION), _new_secret()
+    subscription.secret = vault.seal(secret)
+    _describe(subscription, given)
+    subscription.save()
+    return subscription, secret
+
+
+def change(subscription: Destination, given: SubscriptionSettings) -> None:
+    """What is waiting goes to the new URL, at once."""
+    _describe(subscription, given)
+    rows = Destination.objects.filter(pk=subscription.pk)
+    rows.update(name=subscription.name, url=subscription.url, events=subscription.events)
+    try_now(subscription)
+
+
+def replace_secret(subscription: Destination) -> str:
+    secret = _new_secret()
+    Destination.objects.filter(pk=subscription.pk).update(secret=vault.seal(secret))
+    return secret
+
+
+def add_chat(caller: Caller, name: str, url: str, audience: str) -> Destination:
+    """Whoever has such a URL can post to the room, so all of it but the host is a secret."""
+    chat = _new(caller, Kind.CHAT)
+    require_reachable("url", url)
+    chat.url, chat.secret, chat.audience = httpx.URL(url).host, vault.seal(url), audience
+    chat.name = name or chat.url
+    chat.save()
+    return chat
+
+
+@transaction.atomic
+def set_notification_mail(caller: Caller, *, on: bool, addresses: Mapping[Membership, str]) -> None:
+    """A blank address leaves its member with the bell alone."""
+    require_admin(caller)
+    for member, address in addresses.items():
+        checked = address and mail.checked_address(f"member_{member.pk}", address)
+        Contact.objects.update_or_create(membership=member, defaults={"address": checked})
+    if on and mail.server_of(caller.workspace.pk):
+        Destination.objects.get_or_create(workspace=caller.workspace, kind=Kind.MAIL)
+    else:
+        Destination.objects.of(caller.workspace).filter(kind=Kind.MAIL).delete()
+
+
+def send_test(caller: Caller, destination: Destination, address: str = "") -> None:
+    """Sends at once, past whatever waits, or raises `Undelivered`. If it gets through, what waits is tried too."""
+    token = secrets.token_hex(16)
+    if destination.kind == Kind.SUBSCRIPTION:
+        body = feed.envelope("test", now_ms(), {"actor": caller.actor.name})
+    else:
+        text = f"{caller.actor.name} sent this to check that notifications arrive."
+        body = msgspec.json.encode(Notice("", "A test from Outlast", text, "/", token=token)).decode()
+    senders.send(destination, Delivery(event_id=f"test_{token}", body=body, address=address))
+    try_now(destination)
+
+
+@transaction.atomic
+def try_now(destination: Destination) -> None:
+    _lock(destination)
+    backlog.start_afresh(destination, hurry=True)
+    transaction.on_commit(lambda: backlog.hint([destination.pk]), robust=True)
+
+
+def dead_letters(destination: Destination) -> QuerySet[Delivery]:
+    rows: QuerySet[Delivery] = Delivery.objects.filter(destination=destination, due_at_ms=None)
+    return rows.order_by("pk")
+
+
+@transaction.atomic
+def send_again(destination: Destination, event_ids: Sequence[str] | None = None) -> int:
+    """Those dead letters, or all, get another day. They keep their ids, and their order among themselves."""
+    _lock(destination)
+    count = _chosen(destination, event_ids).update(due_at_ms=now_ms(), since_ms=now_ms(), attempts=0, error="")
+    try_now(destination)
+    return count
+
+
+@transaction.atomic
+def discard(destination: Destination, event_ids: Sequence[str] | None = None) -> int:
+    _lock(destination)
+    backlog.announce(destination)
+    return _chosen(destination, event_ids).delete()[0]
+
+
+@transaction.atomic
+def remove(destination: Destination) -> None:
+    _lock(destination)
+    backlog.announce(destination)
+    Destination.objects.filter(pk=destination.pk).delete()
+
+
+def in_trouble(workspace: Workspace) -> QuerySet[Destination]:
+    """Those with dead letters, and those that have long failed to take what waits for them."""
+    theirs = Delivery.objects.filter(destination=OuterRef("pk"))
+    stuck = Q(Exists(theirs.filter(due_at_ms__isnull=False)), failing_since_ms__lt=now_ms() - PATIENCE_MS)
+    rows: QuerySet[Destination] = Destination.objects.of(workspace)
+    return rows.filter(Exists(theirs.filter(due_at_ms=None)) | stuck).order_by("pk")
+
+
+def _chosen(destination: Destination, event_ids: Sequence[str] | None) -> QuerySet[Delivery]:
+    return dead_letters(destination).filter(Q() if event_ids is None else Q(event_id__in=event_ids))
+
+
+def _lock(destination: Destination) -> None:
+    Destination.objects.select_for_update(no_key=True).filter(pk=destination.pk).first()
+
+
+def _new(caller: Caller, kind: Kind) -> Destination:
+    if len(all_of(caller, kind)) >= MOST_OF_A_KIND:
+        raise InvalidSetting("url", f"A workspace can have {MOST_OF_A_KIND} of these. Remove one first.")
+    return Destination(workspace=caller.workspace, kind=kind)
+
+
+def _new_secret() -> str:
+    return f"whsec_{base64.b64encode(secrets.token_bytes(32)).decode()}"
+
+
+def _describe(subscription: Destination, given: SubscriptionSettings) -> None:
+    url = given.url.strip()
+    require_reachable("url", url)
+    if unknown := set(given.events) - feed.GROUPS.keys():
+        raise InvalidSetting("events", f"There is no `{min(unknown)}`. Choose from {', '.join(feed.GROUPS)}.")
+    if not given.events:
+        raise InvalidSetting("events", "Choose at least one.")
+    subscription.url, subscription.name = url, given.name.strip() or httpx.URL(url).host
+    subscription.events = [name for name in feed.GROUPS if name in given.events]

@@ -1,0 +1,85 @@
+"""Why something did not leave, and why a change of settings is refused."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.db import close_old_connections, connection
+
+from goals.steps import egress
+from orchestrations.errors import Forbidden, Invalid, NotFound
+from orchestrations.spec.documents import storable
+from orchestrations.tenancy import vault
+from orchestrations.tenancy.access import Caller
+from orchestrations.tenancy.actor import Role
+
+ERROR_CHARS = 400
+
+
+class Undelivered(Exception):
+    """Its text is a sentence for an operator."""
+
+    def __init__(self, error: str) -> None:
+        super().__init__(" ".join(storable(error).split())[:ERROR_CHARS])
+
+
+class Rejected(Undelivered):
+    """Another try would end the same way."""
+
+
+class Deferred(Undelivered):
+    """This one did not get through, and may later."""
+
+
+class Down(Deferred):
+    """Nothing would get through just now."""
+
+    def __init__(self, error: str, retry_after_ms: int = 0) -> None:
+        super().__init__(error)
+        self.retry_after_ms = retry_after_ms
+
+
+@contextmanager
+def outside() -> Iterator[None]:
+    """Around slow work on the network. It hands the database connection back, and gives failures their kind."""
+    if not connection.in_atomic_block:
+        close_old_connections()
+    try:
+        yield
+    except (egress.Refused, vault.Unreadable) as error:
+        raise Rejected(str(error)) from None
+    except egress.Failure as error:
+        raise Down(str(error)) from None
+
+
+def failure_of(response: egress.Response, error: str) -> Undelivered:
+    if response.status in (429, 502, 503, 504):
+        return Down(error, response.retry_after_ms)
+    return Deferred(error) if response.is_retryable else Rejected(error)
+
+
+class InvalidSetting(Invalid):
+    code = "invalid_delivery_setting"
+
+    def __init__(self, field: str, problem: str) -> None:
+        super().__init__(f"`{field}`: {problem}")
+        self.field, self.problem = field, problem
+
+
+class DeliveryForbidden(Forbidden):
+    code = "delivery_forbidden"
+
+
+class DeliveryNotFound(NotFound):
+    code = "delivery_not_found"
+
+
+def require_admin(caller: Caller) -> None:
+    if not caller.actor.at_least(Role.ADMIN):
+        raise DeliveryForbidden(f"This needs the role of admin, and yours is {caller.actor.role}.")
+
+
+def require_reachable(field: str, url: str) -> None:
+    try:
+        egress.check(url)
+    except egress.Refused as error:
+        raise InvalidSetting(field, str(error)) from None

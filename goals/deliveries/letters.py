@@ -1,0 +1,86 @@
+"""A mail to one person. Whatever its fields hold, they stay text: none can add a header or a recipient."""
+
+import re
+import secrets
+from dataclasses import dataclass
+from email import encoders
+from email.mime.base import MIMEBase
+from email.utils import formataddr
+from typing import Literal
+
+import idna
+from django.core.mail import EmailMessage
+
+from goals.deliveries.failures import Rejected
+
+HEADER_CHARS = 200
+
+_ADDRESS = re.compile(r"[\w.!#$%&'*+/=?^`{|}~-]{1,128}@[A-Za-z0-9-]{1,63}(\.[A-Za-z0-9-]{1,63}){0,20}", re.ASCII)
+_MESSAGE_ID = re.compile(r"[!-;=?-~]+")
+_CONTENT_TYPE = re.compile(r"(?!multipart/|message/)[\w.+-]{1,100}/[\w.+-]{1,100}", re.ASCII)
+_BREAKS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    content_type: str
+    content: bytes
+
+
+@dataclass(frozen=True)
+class Letter:
+    to: str
+    subject: str
+    text: str
+    message_id: str
+    from_address: str
+    from_name: str = ""
+    references: tuple[str, ...] = ()  # oldest first, and last the mail that it answers
+    auto_submitted: Literal["auto-replied", "auto-generated"] | None = None
+    files: tuple[File, ...] = ()
+
+
+def new_message_id(from_address: str) -> str:
+    """Whoever knows a reply's id can write to its case, so it cannot be guessed."""
+    return f"{secrets.token_hex(16)}@{from_address.rpartition('@')[2]}"
+
+
+def plain_address(address: str) -> str | None:
+    """The address as any mail server takes it, if it is exactly one address."""
+    local, _, domain = address.strip().rpartition("@")
+    try:
+        written = f"{local}@{domain if domain.isascii() else idna.encode(domain, uts46=True).decode()}"
+    except idna.IDNAError:
+        return None
+    return written if _ADDRESS.fullmatch(written) and "=?" not in written else None
+
+
+def composed(letter: Letter) -> EmailMessage:
+    if (to := plain_address(letter.to)) is None:
+        raise Rejected(f"Mail cannot be sent to “{letter.to[:HEADER_CHARS]}”, which is not a plain mail address.")
+    headers = {"Message-ID": f"<{letter.message_id}>"}
+    if thread := [f"<{one}>" for one in letter.references if _MESSAGE_ID.fullmatch(one) and "=?" not in one]:
+        headers |= {"In-Reply-To": thread[-1], "References": " ".join(thread)}
+    if letter.auto_submitted:
+        headers |= {"Auto-Submitted": letter.auto_submitted, "X-Auto-Response-Suppress": "OOF, AutoReply"}
+    sender = formataddr((_line(letter.from_name), letter.from_address))
+    message = EmailMessage(_line(letter.subject), letter.text, sender, [to], headers=headers)
+    for file in letter.files:
+        message.attach(_part(file))
+    return message
+
+
+def _line(text: str) -> str:
+    """`=?` would begin an encoded word, which the reader's program turns into any text at all."""
+    return _BREAKS.sub(" ", text).replace("=?", "= ?").strip()[:HEADER_CHARS]
+
+
+def _part(file: File) -> MIMEBase:
+    """Always in base64, so that a text file too arrives byte for byte."""
+    stated = file.content_type.partition(";")[0].strip().lower()
+    part = MIMEBase(*(stated if _CONTENT_TYPE.fullmatch(stated) else "application/octet-stream").split("/"))
+    part.set_payload(file.content)
+    encoders.encode_base64(part)
+    part.add_header("Content-Disposition", "attachment", filename=_line(file.name[-HEADER_CHARS // 2 :]))
+    return part

@@ -1,0 +1,60 @@
+"""One attempt at one delivery, for each kind of destination."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+
+import msgspec
+from standardwebhooks import Webhook
+
+from goals.deliveries import mail, notices
+from goals.deliveries.failures import Deferred, Rejected, failure_of, outside
+from goals.deliveries.models import Delivery, Destination, Kind
+from goals.deliveries.notices import Notice
+from goals.steps import egress
+from orchestrations.tenancy import vault
+
+TIMEOUT_MS = 15_000
+ANSWER_BYTES = 4_096
+
+
+def send(destination: Destination, delivery: Delivery) -> None:
+    """Returns once it has been taken, or raises `Undelivered`."""
+    if destination.kind == Kind.SUBSCRIPTION:
+        _to_subscriber(destination, delivery)
+        return
+    notice = msgspec.json.decode(delivery.body, type=Notice)
+    if destination.kind == Kind.CHAT:
+        with outside():
+            _post(vault.unseal(destination.secret), msgspec.json.encode(notices.for_chat(notice)), {})
+    elif server := mail.server_of(destination.workspace_id):
+        mail.send(server, notices.for_mail(notice, delivery.address, server), TIMEOUT_MS)
+    else:
+        raise Rejected(mail.NO_SERVER)
+
+
+def _to_subscriber(subscription: Destination, delivery: Delivery) -> None:
+    """Any failure is tried again: a 404 or a 401 is as often a bad deploy as a verdict, and order must be kept."""
+    now = datetime.now(UTC)
+    try:
+        with outside():
+            headers = {
+                "webhook-id": delivery.event_id,
+                "webhook-timestamp": str(int(now.timestamp())),
+                "webhook-signature": Webhook(vault.unseal(subscription.secret)).sign(
+                    delivery.event_id, now, delivery.body
+                ),
+            }
+            _post(subscription.url, delivery.body.encode(), headers)
+    except Rejected as error:
+        raise Deferred(str(error)) from None
+
+
+def _post(url: str, body: bytes, more_headers: Mapping[str, str]) -> None:
+    headers = {"Content-Type": "application/json", **more_headers}
+    try:
+        answer = egress.send("POST", url, headers=headers, body=body, timeout_ms=TIMEOUT_MS, max_bytes=ANSWER_BYTES)
+    except egress.TooLarge:
+        return  # it said yes, at length
+    if not answer.ok:
+        redirect = " Redirects are not followed." if 300 <= answer.status < 400 else ""
+        raise failure_of(answer, f"It answered with status {answer.status}.{redirect}")
