@@ -7,6 +7,7 @@ from django.db.models import QuerySet
 
 from goals import models
 from goals.kernel import ids
+from goals.kernel.commands import Once
 from goals.kernel.events import Entry
 from goals.kernel.ledger import R
 from goals.kernel.projection import RECORDS_SHOWN, Projection
@@ -47,6 +48,18 @@ class GoalView(Turn):
                 found.append(record)  # noqa: PERF401 - mypy cannot narrow to R inside a comprehension
         self.prefetch(found)
         return sorted(found, key=lambda record: record.number)
+
+    def numbered(self, kind: type[R], numbers: set[int]) -> dict[int, R]:
+        """Some of its runs, waits or handoffs, open or finished, in one query."""
+        found: dict[int, R] = {}
+        for record in self.state.open_records():
+            if isinstance(record, kind):
+                found[record.number] = record
+        finished = reading.numbered(self.stored.home.goal_pk, kind, sorted(numbers - found.keys()))
+        return found | {record.number: record for record in finished}
+
+    def has_receipt(self, route: str, key: str) -> bool:
+        return reading.receipt(self.state.goal_id, Once(route, key, "")) is not None
 
     def prefetch(self, records: Iterable[Record]) -> None:
         self._lookup.prefetch(value for record in records for value in _values_in(record))

@@ -1,8 +1,9 @@
-from django.urls import path
+from django.urls import include, path
 
 from console.pages import stream, views
 
 urlpatterns = [
+    path("", include("console.pages.goals.urls")),
     path("live", stream.changes, name="live"),
     path("live/counts", views.counts, name="live_counts"),
     path("settings", views.settings, name="settings"),

@@ -39,6 +39,13 @@ ActionKind: TypeAlias = Literal[
     "effect",
     "compensate",
     "transition",
+    # Interventions, which the projection does not advertise.
+    "complete_task",
+    "fail_task",
+    "pass",
+    "requeue",
+    "repair",
+    "upgrade",
 ]
 
 _COMMANDS: dict[str, type[c.Command]] = {
@@ -53,6 +60,12 @@ _COMMANDS: dict[str, type[c.Command]] = {
     "effect": c.DecideEffect,
     "compensate": c.Compensate,
     "transition": c.TakeEdge,
+    "complete_task": c.CompleteJob,
+    "fail_task": c.FailJob,
+    "pass": c.PassStep,
+    "requeue": c.RequeueStep,
+    "repair": c.RepairStep,
+    "upgrade": c.Upgrade,
 }
 ANY_VALUE: dict[str, Json] = {}
 
@@ -99,6 +112,11 @@ def command_for(turn: Turn, act: c.Act) -> c.Command:
     if action is None and not _could_have_been_offered(turn, act.action_id):
         raise ActionNotFound(f"This goal has no action `{act.action_id}`.")
     authorize(turn.actor, _COMMANDS[act.action_id.partition(":")[0]], turn.state)
+    return admitted(turn, act, action)
+
+
+def admitted(turn: Turn, act: c.Act, action: Action | None) -> c.Command:
+    """The action's command, if it is still offered and the caller has seen the goal as it is."""
     refusal = action.refusal(turn) if action else None
     if isinstance(refusal, Forbidden):
         raise refusal

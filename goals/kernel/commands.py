@@ -138,6 +138,11 @@ class Act(Command):
         return Once("actions", self.key, digest([self.action_id, self.reason, self.decision, self.payload]))
 
 
+@dataclass(frozen=True)
+class Intervene(Act):
+    """One of `interventions.offered`, with the same protection from stale and repeated clicks."""
+
+
 # Edges
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from goals.kernel import actions, agenda, codec
+from goals.kernel import actions, agenda, codec, interventions
 from goals.kernel import commands as c
 from goals.kernel import events as e
 from goals.kernel.commands import APPLIED, Command, Outcome, Receipt
@@ -110,7 +110,9 @@ def _repeat(turn: Turn, command: Command, earlier: Receipt) -> Outcome:
 
 
 def _apply(turn: Turn, command: Command) -> Outcome:
-    if isinstance(command, c.Act):
+    if isinstance(command, c.Intervene):
+        command = interventions.command_for(turn, command)
+    elif isinstance(command, c.Act):
         command = actions.command_for(turn, command)
     return _HANDLERS[type(command)](turn, command)
 

@@ -101,8 +101,10 @@ if (document.body.dataset.viewer && document.getElementById("connection")) {
   document.addEventListener("htmx:beforeOnLoad", () => epoch++);
   document.addEventListener("visibilitychange", resume);
 
-  // Rows must not move between the press and the release of a click.
-  addEventListener("pointerdown", () => pressed = true, { capture: true });
+  // Rows must not move between the press and the release of a click. Dragging a scrubber asks for just that.
+  addEventListener("pointerdown", ({ target }) => {
+    pressed = !(target instanceof Element && target.closest("[data-scrubber]"));
+  }, { capture: true });
   for (const name of ["pointerup", "pointercancel", "contextmenu", "keydown", "blur"]) {
     addEventListener(name, release, { capture: name !== "blur" });
   }

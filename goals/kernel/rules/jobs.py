@@ -121,6 +121,12 @@ def _held_job(turn: Turn, command: c.JobCommand) -> tuple[Run, str, StepState]:
     return run, step_id, step
 
 
+def require_unheld(turn: Turn, number: int) -> None:
+    """A person finishes a task without a lease, and so only one that nobody holds."""
+    if lease := _open_job(turn, number)[2].lease:
+        raise TaskConflict(f"{lease.holder} is working on this task.")
+
+
 def _fingerprint(lease: str | None) -> str:
     return digest(lease)[:16]
 

@@ -59,11 +59,16 @@ def retry(turn: Turn, command: c.RetrySteps) -> Outcome:
     return Outcome("retried")
 
 
-def pass_step(turn: Turn, command: c.PassStep) -> Outcome:
-    run = require_failed(turn, command.run, command.step_id)
-    step = turn.step(run, command.step_id)
-    if step.is_approval:
+def require_passable(turn: Turn, number: int, step_id: str) -> Run:
+    run = require_failed(turn, number, step_id)
+    if turn.step(run, step_id).is_approval:
         raise StateConflict("An approval cannot be passed: retry it, so that somebody decides.")
+    return run
+
+
+def pass_step(turn: Turn, command: c.PassStep) -> Outcome:
+    run = require_passable(turn, command.run, command.step_id)
+    step = turn.step(run, command.step_id)
     _require_fit(step, command.output)
     turn.emit(
         e.StepCompleted(run.number, step.node_id, turn.keep(command.output), by_hand="passed", reason=command.reason)
@@ -76,11 +81,16 @@ def _require_fit(step: Step, output: Json) -> None:
         raise InvalidRequest(problem)
 
 
-def repair(turn: Turn, command: c.RepairStep) -> Outcome:
-    run = require_failed(turn, command.run, command.step_id)
-    workflow = turn.workflow(run)
-    if command.step_id not in workflow.steps:
+def require_repairable(turn: Turn, number: int, step_id: str) -> Run:
+    run = require_failed(turn, number, step_id)
+    if step_id not in turn.workflow(run).steps:
         raise StateConflict("An undo cannot be repaired. Retry it, or undo it by hand and pass it.")
+    return run
+
+
+def repair(turn: Turn, command: c.RepairStep) -> Outcome:
+    run = require_repairable(turn, command.run, command.step_id)
+    workflow = turn.workflow(run)
     before = workflow.steps[command.step_id]
     try:
         step = Step.read({"node_id": before.node_id, "depends_on": before.depends_on, **command.definition})
@@ -113,14 +123,19 @@ def with_dependents(turn: Turn, run: Run, step_id: str) -> dict[str, bool]:
     return {other: other in acted for other in steps if other in affected}
 
 
-def requeue(turn: Turn, command: c.RequeueStep) -> Outcome:
-    run = _run_at_hand(turn, command.run, command.step_id)
+def require_requeueable(turn: Turn, number: int, step_id: str) -> Run:
+    run = _run_at_hand(turn, number, step_id)
     _require_going_on(turn, run)
     if turn.state.handoff or turn.state.exit:
         raise StateConflict("The goal is already leaving that run.")
-    affected = with_dependents(turn, run, command.step_id)
-    if acted := [step_id for step_id, has_acted in affected.items() if has_acted]:
+    if acted := [other for other, has_acted in with_dependents(turn, run, step_id).items() if has_acted]:
         raise StateConflict(f"Step `{acted[0]}` has acted, and would act again.")
+    return run
+
+
+def requeue(turn: Turn, command: c.RequeueStep) -> Outcome:
+    run = require_requeueable(turn, command.run, command.step_id)
+    affected = with_dependents(turn, run, command.step_id)
     for step_id in [other for other in run.steps_in("waiting") if other in affected]:
         moves.cancel_step(turn, run, step_id)
     turn.emit(e.StepsRequeued(run.number, tuple(affected), command.reason))

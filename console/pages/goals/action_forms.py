@@ -1,0 +1,146 @@
+"""The form that confirms an action: its reason, and its payload as fields."""
+
+import secrets
+from typing import Any
+
+from django import forms
+from django.http import QueryDict
+
+from console.pages.forms import DurationField, TextField
+from console.pages.goals.controls import Control
+from console.pages.goals.names import plain
+from console.pages.schema_form import SchemaForm
+from goals.kernel import commands as c
+from goals.kernel import moves
+from goals.kernel.turn import Turn
+from orchestrations.spec.documents import Json, storable
+from orchestrations.spec.workflow import Step
+
+REASON_CHARS = 2_000
+VERSIONS_OFFERED = 20
+
+_PREFIX = "payload"
+_KEEPS_NO_REASON = ("wait", "transition", "complete_task", "upgrade")
+_PAYLOAD_LABELS = {"wait": "Answer", "transition": "What to hand over"}
+_ACTION_FIELDS = {
+    "set": {"value": "Value"},
+    "reply": {"text": "Reply", "summary": "Summary"},
+    "task": {"queue": "Queue", "input": "Input"},
+    "http": {"method": "Method", "url": "URL", "headers": "Headers", "json": "Body", "connection": "Connection"},
+    "agent": {"prompt": "Prompt", "connection": "Connection"},
+    "mcp": {"connection": "Connection", "tool": "Tool", "arguments": "Arguments"},
+}
+
+
+class Sighting(forms.Form):
+    """What the person was looking at, and the key that makes a second click a repeat of the first."""
+
+    action = forms.CharField(strip=False)
+    decision = forms.CharField(strip=False, required=False)
+    seen = forms.IntegerField()
+    seen_cursor = forms.IntegerField(min_value=0, max_value=2**53)
+    key = forms.CharField(max_length=64)
+
+
+def new_key() -> str:
+    return secrets.token_urlsafe(16)
+
+
+class ActionForm(forms.Form):
+    def __init__(self, control: Control, decision: str, data: QueryDict | None = None) -> None:
+        super().__init__(data, prefix="confirm")
+        self.control, self.decision = control, decision
+        action = control.action
+        self.payload = _payload_form(control, decision, data)
+        if action.kind == "upgrade":
+            choices = _versions(control.view)
+            self.fields["version"] = forms.TypedChoiceField(choices=choices, coerce=int, widget=forms.RadioSelect)
+            self.initial["version"] = choices[0][0] if choices else None
+        if action.kind == "repair":
+            self.fields["timeout"] = DurationField(label="Time limit of an attempt", min_ms=1, required=False)
+            self.initial["timeout"] = _step_of(control).timeout_ms
+        if action.kind not in _KEEPS_NO_REASON:
+            label = "What went wrong" if action.kind == "fail_task" else "Reason"
+            self.fields["reason"] = TextField(label=label, required=action.reason_required, max_length=REASON_CHARS)
+
+    def is_valid(self) -> bool:
+        return all([super().is_valid(), self.payload is None or self.payload.is_valid()])
+
+    def command(self, seen_updated_at_ms: int, key: str) -> c.Act:
+        kind = c.Act if self.control.is_advertised else c.Intervene
+        reason = storable(self.cleaned_data.get("reason", "")) or None
+        return kind(self.control.action.id, seen_updated_at_ms, key, reason, self.decision or None, self._value())
+
+    def _value(self) -> Json:
+        if self.control.action.kind == "upgrade":
+            return self.cleaned_data["version"]
+        if self.payload is None:
+            return None
+        if self.control.action.kind == "repair":
+            return {**self.payload.value, "timeout_ms": self.cleaned_data["timeout"]}
+        return self.payload.value
+
+
+def _payload_form(control: Control, decision: str, data: QueryDict | None) -> SchemaForm | None:
+    kind, schema = control.action.kind, control.action.payload_schema
+    if schema is None or kind == "upgrade" or (kind == "effect" and decision != "it_happened"):
+        return None
+    if kind == "repair":
+        step = _step_of(control).written()
+        return SchemaForm(_repair_schema(step), data, value=step, prefix=_PREFIX)
+    if kind == "extend_budget":  # a limit that is not set has no default
+        limits = {name: _without_nulls(limit) for name, limit in schema["properties"].items()}
+        schema = {**schema, "properties": limits}
+    label = _PAYLOAD_LABELS.get(kind, "Output")
+    if kind != "transition":
+        return SchemaForm(schema, data, label=label, prefix=_PREFIX)
+    form = _Handover(schema, data, label=label, prefix=_PREFIX)
+    form.empty_permitted, form.use_required_attribute = True, False
+    return form
+
+
+class _Handover(SchemaForm):
+    """Left empty, a transition carries what its edge works out, and the kernel says if that will not do."""
+
+    value = None
+
+    def has_changed(self) -> bool:
+        assert isinstance(self.data, QueryDict)
+        typed = (texts for name, texts in self.data.lists() if name.startswith(_PREFIX) and not name.endswith("-kind"))
+        return any(text.strip() for texts in typed for text in texts)
+
+
+def _without_nulls(mapping: dict[str, Json]) -> dict[str, Json]:
+    return {name: value for name, value in mapping.items() if value is not None}
+
+
+def _step_of(control: Control) -> Step:
+    assert control.run is not None
+    return control.view.step(control.run, str(control.action.target_id))
+
+
+def _repair_schema(step: dict[str, Any]) -> Json:
+    """The fields that can make a step fail. The form keeps all others as they are."""
+    action = step.get("action") or {}
+    fields = {
+        name: {
+            "title": title,
+            **({"type": "object"} if name == "headers" or isinstance(action.get(name), dict) else {}),
+        }
+        for name, title in _ACTION_FIELDS.get(action.get("kind", ""), {}).items()
+    }
+    properties: dict[str, Json] = {"objective": {"title": "Objective"}, "when": {"title": "Runs only if"}}
+    if fields:
+        properties["action"] = {"type": "object", "title": "What it does", "properties": fields}
+    return {"type": "object", "properties": properties, "required": ["action"] if fields else []}
+
+
+def _versions(view: Turn) -> list[tuple[int, str]]:
+    latest = view.lookup.latest_version()
+    choices = []
+    for number in range(latest, max(0, latest - VERSIONS_OFFERED), -1):
+        if number != view.state.version:
+            obstacle = moves.upgrade_obstacle(view, view.lookup.plan(number))
+            label = f"Version {number}{' (the latest)' if number == latest else ''}"
+            choices.append((number, f"{label}. Not now: {plain(obstacle)}" if obstacle else label))
+    return choices

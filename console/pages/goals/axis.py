@@ -1,0 +1,114 @@
+"""Events along a line on which distance grows with the logarithm of time, so weeks and seconds are both legible."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from math import log10
+
+from django.utils import dateformat
+
+from console.pages import times
+from console.pages.goals.drawing import cut, text_width
+from console.pages.goals.line import Line
+from orchestrations.spec.durations import format_duration
+
+SILENCE_MS = 10 * times.MINUTE_MS  # a longer gap is drawn as a break in the line
+
+_WIDTH_PX, _MARGIN_PX = 880, 14
+_STEP_PX, _LEAST_STEP_PX, _PX_PER_TENFOLD = 22, 6, 14
+_LABELLED_GAP_MS = 500
+_TEXT_SIZE = 11
+
+
+@dataclass(frozen=True)
+class Stop:
+    x: str
+    line: Line
+
+
+@dataclass(frozen=True)
+class Span:
+    x: str
+    width: str
+    text: str = ""
+    title: str = ""
+
+
+@dataclass(frozen=True)
+class Label:
+    x: str
+    text: str
+
+
+class Axis:
+    """Places are percentages, so it stretches to any width. Labels are chosen to fit at `width_px`."""
+
+    def __init__(self, lines: Sequence[Line], end: tuple[int, int] | None = None) -> None:
+        """`end` is the cursor and time of a last place that has no event of its own, such as now."""
+        self._places = [(line.entry.cursor, line.entry.at_ms) for line in lines] + ([end] if end else [])
+        self._gaps_ms = [after[1] - before[1] for before, after in pairwise(self._places)]
+        steps = [_STEP_PX + _PX_PER_TENFOLD * log10(1 + gap_ms / 250) for gap_ms in self._gaps_ms]
+        scale = max((_WIDTH_PX - 2 * _MARGIN_PX) / (sum(steps) or 1), _LEAST_STEP_PX / _STEP_PX)
+        self._px = list(accumulate((step * scale for step in steps), initial=float(_MARGIN_PX)))
+        self.width_px = max(_WIDTH_PX, round(self._px[-1]) + _MARGIN_PX)
+        self.has_icons = _STEP_PX * scale >= 17
+        self.stops = [Stop(self._share(px), line) for px, line in zip(self._px, lines, strict=False)]
+        self.end_x = self._share(self._px[-1])
+
+    def _share(self, px: float) -> str:
+        return f"{100 * px / self.width_px:.2f}%"
+
+    def x_of(self, cursor: int) -> str:
+        return self._share(self._px_of(cursor))
+
+    def _px_of(self, cursor: int) -> float:
+        """An event with no stop of its own lies between those of its neighbours, by the one that it happened with."""
+        after = bisect_left(self._places, cursor, key=lambda place: place[0])
+        if after in (0, len(self._places)):
+            return self._px[min(after, len(self._px) - 1)]
+        (first, _), (last, _) = self._places[after - 1 : after + 1]
+        if cursor == last:
+            return self._px[after]
+        room = min(self._px[after] - self._px[after - 1], _STEP_PX)
+        return self._px[after - 1] + room * (cursor - first) / (last - first)
+
+    def silences(self) -> list[Span]:
+        spans = zip(self._gaps_ms, pairwise(self._px), strict=True)
+        return [Span(self._share(a), self._share(b - a)) for gap_ms, (a, b) in spans if gap_ms >= SILENCE_MS]
+
+    def gap_labels(self) -> list[Label]:
+        """The longest gaps first, as many as fit."""
+        gaps = sorted(zip(self._gaps_ms, pairwise(self._px), strict=True), reverse=True)
+        return self._fitting(((a + b) / 2, _length(gap_ms)) for gap_ms, (a, b) in gaps if gap_ms >= _LABELLED_GAP_MS)
+
+    def date_labels(self) -> list[Label]:
+        """Where activity begins after a silence."""
+        starts = [(gap_ms, at) for at, gap_ms in enumerate(self._gaps_ms, 1) if gap_ms >= SILENCE_MS]
+        chosen = [0, *(at for _, at in sorted(starts, reverse=True) if at < len(self.stops))]
+        texts = ((at, dateformat.format(times.local(self._places[at][1]), "j M H:i")) for at in chosen)
+        return self._fitting((self._px[at] - 8 + text_width(text, _TEXT_SIZE) / 2, text) for at, text in texts)
+
+    def stays(self, arrivals: Sequence[tuple[int, str]]) -> list[Span]:
+        """From the cursor at which the goal reached each node, and that node's name."""
+        edges = [*(self._px_of(cursor) for cursor, _ in arrivals), self._px[-1] + _MARGIN_PX - 2]
+        return [
+            Span(
+                self._share(a), self._share(b - a - 2), cut(title, b - a - 12, _TEXT_SIZE) if b - a > 40 else "", title
+            )
+            for (_, title), (a, b) in zip(arrivals, pairwise(edges), strict=True)
+            if b - a > 3
+        ]
+
+    def _fitting(self, wanted: Iterable[tuple[float, str]]) -> list[Label]:
+        taken: list[tuple[float, float, str]] = []
+        for middle, text in wanted:
+            half = text_width(text, _TEXT_SIZE) / 2 + 3
+            px = min(max(middle, half), self.width_px - half)
+            if all(abs(px - other) >= half + other_half for other, other_half, _ in taken):
+                taken.append((px, half, text))
+        return [Label(self._share(px), text) for px, _, text in sorted(taken)]
+
+
+def _length(gap_ms: int) -> str:
+    return f"{round(gap_ms / 1000, 1):g} s" if gap_ms < 10_000 else format_duration(gap_ms, units=1)

@@ -1,0 +1,219 @@
+"""A goal's actions as a page offers them: buttons, what each is about, and why it is disabled."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+from urllib.parse import urlencode
+
+from django.urls import reverse
+
+from console.pages.goals.names import node_title, plain
+from console.pages.marks import words
+from goals.kernel import actions, ids, interventions
+from goals.kernel.actions import Action
+from goals.kernel.attention import Need
+from goals.kernel.run_state import Run, StepState
+from goals.kernel.state import Wait
+from goals.kernel.turn import Turn
+from orchestrations.spec.documents import Json
+from orchestrations.spec.workflow import UNDO_PREFIX
+
+READ_ONLY = "A replay is read-only."
+
+# Kind → the word on its button, its icon and its tone.
+_LOOKS = {
+    "pause": ("Pause", "pause", "neutral"),
+    "resume": ("Resume", "play", "info"),
+    "cancel": ("Cancel the goal", "ban", "danger"),
+    "extend_budget": ("Extend the budget", "gauge", "warning"),
+    "upgrade": ("Change version", "layers", "neutral"),
+    "handoff": ("Decide", "hand", "warning"),
+    "approval": ("Decide", "hand", "warning"),
+    "wait": ("Answer by hand", "hourglass", "violet"),
+    "retry": ("Retry", "circle-x", "danger"),
+    "effect": ("Decide", "triangle-alert", "danger"),
+    "compensate": ("Undo", "undo-2", "warning"),
+    "transition": ("Go", "git-branch", "accent"),
+    "complete_task": ("Complete", "list-checks", "info"),
+    "fail_task": ("Fail", "x", "danger"),
+    "pass": ("Pass by hand", "skip-forward", "neutral"),
+    "repair": ("Repair", "wrench", "neutral"),
+    "requeue": ("Run again", "rotate-ccw", "neutral"),
+}
+_DECISION_WORDS = {"repeat": "Do it again", "did_not_happen": "It did not happen"}
+_REFUSING = ("deny", "reject")
+_LEADING = ("resume", "retry", "complete_task")
+_DECISIONS = ("effect", "retry", "approval", "handoff", "complete_task", "transition", "wait", "compensate")
+_COMPANIONS = {"complete_task": ("fail_task",), "retry": ("pass", "repair")}
+
+
+@dataclass(frozen=True)
+class Button:
+    label: str
+    url: str
+    style: str
+
+
+@dataclass(frozen=True)
+class Control:
+    view: Turn
+    action: Action
+    is_advertised: bool
+    replay: bool = False
+
+    @cached_property
+    def disabled_reason(self) -> str | None:
+        if self.replay:
+            return READ_ONLY
+        refusal = self.action.refusal(self.view)
+        return plain(refusal.detail) if refusal else None
+
+    @cached_property
+    def dom_id(self) -> str:
+        """Authors' ids may hold anything, and one page may show several goals."""
+        return f"action-{sha256(f'{self.view.state.goal_id}/{self.action.id}'.encode()).hexdigest()[:12]}"
+
+    @property
+    def verb(self) -> str:
+        if self.action.kind == "transition":
+            return f"Go to {node_title(self.view, self.view.plan.edges[str(self.action.target_id)].to_node_id)}"
+        return _LOOKS[self.action.kind][0]
+
+    @property
+    def icon(self) -> str:
+        return _LOOKS[self.action.kind][1]
+
+    @property
+    def tone(self) -> str:
+        return _LOOKS[self.action.kind][2]
+
+    @property
+    def title(self) -> str:
+        """What it is about, for a row beside its buttons."""
+        kind, label = self.action.kind, self.action.label
+        if kind in ("retry", "complete_task"):
+            return f"{'Failed' if kind == 'retry' else 'Task'}: {label.partition(': ')[2]}"
+        if kind == "transition":
+            return words(self.view.plan.edges[str(self.action.target_id)].transition_key)
+        return self.verb if kind == "cancel" else label
+
+    @property
+    def buttons(self) -> list[Button]:
+        if not self.action.decisions:
+            style = "primary" if self.action.kind in _LEADING else "danger" if self.tone == "danger" else ""
+            return [Button(self.verb, self._url(), style)]
+        styles = {"approve": "primary"} | dict.fromkeys(_REFUSING, "danger")
+        return [Button(self.word_for(it), self._url(decision=it), styles.get(it, "")) for it in self.action.decisions]
+
+    def word_for(self, decision: str) -> str:
+        known = _DECISION_WORDS if self.action.kind == "effect" else {}
+        return known.get(decision) or words(decision) or self.verb
+
+    def _url(self, **more: str) -> str:
+        state = self.view.state
+        query = urlencode({"action": self.action.id, **more})
+        return f"{reverse('goal_action', args=[state.goal_id])}?{query}"
+
+    @cached_property
+    def run(self) -> Run | None:
+        """For an action on a step."""
+        kind, _, rest = self.action.id.partition(":")
+        which, state = rest.partition(":")[0], self.view.state
+        if kind in ("retry", "effect"):
+            return state.runs.get(ids.number_in("run", state.goal_id, which))
+        return state.runs.get(int(which)) if which and not self.is_advertised else None
+
+    @property
+    def step(self) -> StepState | None:
+        return self.run.steps.get(str(self.action.target_id)) if self.run else None
+
+    @property
+    def wait(self) -> Wait | None:
+        state = self.view.state
+        is_on_wait = self.action.kind in ("approval", "wait")
+        return state.waits.get(ids.number_in("wait", state.goal_id, str(self.action.target_id))) if is_on_wait else None
+
+    @property
+    def error(self) -> str:
+        step = self.step
+        return plain(step.failures[-1].error) if step and step.failures and step.status != "done" else ""
+
+    @cached_property
+    def subject(self) -> Json:
+        """What is being approved, or what a task or a doubtful step was asked to do."""
+        view, kind = self.view, self.action.kind
+        if kind == "handoff" and view.state.handoff:
+            return view.read(view.state.handoff.artifact.value)
+        if kind in ("complete_task", "effect") and self.step and self.step.job:
+            return view.read(self.step.job.request)
+        if kind != "approval" or (wait := self.wait) is None:
+            return None
+        run = view.state.runs.get(wait.run)
+        if run is None or wait.step_id is None:
+            return view.read(view.state.visit.input)
+        before = [step_id for step_id in view.step(run, wait.step_id).depends_on if step_id in run.steps_in("done")]
+        outputs = {view.step(run, step_id).title: view.read(run.steps[step_id].output) for step_id in before}
+        return (next(iter(outputs.values())) if len(outputs) == 1 else outputs) or view.read(run.input)
+
+    @property
+    def customer_wrote_since(self) -> bool:
+        state = self.view.state
+        asked = state.handoff if self.action.kind == "handoff" else self.wait
+        return bool(state.case and asked and state.case.tally.last_message_seq > asked.opened_at_seq)
+
+    @cached_property
+    def companions(self) -> list["Control"]:
+        """The other ways to deal with the same step."""
+        kinds = _COMPANIONS.get(self.action.kind)
+        if not kinds or self.run is None:
+            return []
+        wanted = [f"{kind}:{self.run.number}:{self.action.target_id}" for kind in kinds]
+        others = [
+            Control(self.view, it, False, self.replay) for it in interventions.offered(self.view) if it.id in wanted
+        ]
+        return [other for other in others if other.disabled_reason in (None, self.disabled_reason)]
+
+
+def of(view: Turn, replay: bool = False) -> list[Control]:
+    return [
+        *(Control(view, action, True, replay) for action in actions.advertised(view)),
+        *(Control(view, action, False, replay) for action in interventions.offered(view)),
+    ]
+
+
+def decisions(view: Turn, replay: bool = False) -> list[Control]:
+    """Those that something is waiting for, the most pressing first. Each brings its companions."""
+    found = [control for control in of(view, replay) if control.action.kind in _DECISIONS and _is_awaited(control)]
+    return sorted(found, key=lambda control: _DECISIONS.index(control.action.kind))
+
+
+def _is_awaited(control: Control) -> bool:
+    state = control.view.state
+    if control.action.kind == "transition" and state.handoff:
+        return state.handoff.status == "approved" and state.handoff.edge_id == control.action.target_id
+    if control.action.kind == "transition":
+        return state.visit.awaiting_since_ms is not None or state.hold is not None
+    if control.action.kind == "retry" and control.run and control.run.undo_order:
+        return str(control.action.target_id).startswith(UNDO_PREFIX)
+    return True
+
+
+def for_need(view: Turn, need: Need) -> list[Control]:
+    """What a person can do about one need. For a customer who needs a reply, that is nothing here."""
+    kinds = {
+        "approval": ("approval",),
+        "handoff": ("handoff",),
+        "task": ("complete_task",),
+        "failed": ("retry",),
+        "uncertain": ("effect",),
+        "budget": ("extend_budget",),
+        "edge": ("resume",) if view.state.hold else ("transition",),
+        "review": ("resume",),
+    }.get(need.kind, ())
+
+    def meets(control: Control) -> bool:
+        if control.run:
+            return (control.run.number, control.action.target_id) == (need.number, need.step_id)
+        return control.wait.number == need.number if control.wait else _is_awaited(control)
+
+    return [control for control in of(view) if control.action.kind in kinds and meets(control)]

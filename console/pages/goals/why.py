@@ -1,0 +1,253 @@
+"""The sentence on top of a goal or a case: why it is waiting, and what happens next, with the date."""
+
+from dataclasses import dataclass
+
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+
+from console.pages import times
+from console.pages.goals.names import clock_title, counted, node_title, plain
+from console.pages.goals.why_short import Blocker, blocker
+from goals.kernel import agenda
+from goals.kernel.rules.clocks import rules_of
+from goals.kernel.state import Ending, Handoff, Hold, Wait
+from goals.kernel.turn import Deadline, Turn
+from orchestrations.spec.case_policy import ASSIGNEE
+from orchestrations.spec.waits import TIMEOUT
+
+_QUOTED_CHARS = 200
+
+
+@dataclass(frozen=True)
+class Why:
+    now: SafeString
+    next: SafeString
+    tone: str
+    icon: str
+
+
+def why(view: Turn, frozen_at_ms: int | None = None) -> Why:
+    return _Teller(view, frozen_at_ms).why()
+
+
+def _em(name: str) -> SafeString:
+    return format_html("<em>{}</em>", name)
+
+
+def _quoted(reason: str | None) -> str:
+    """The end of a sentence, with somebody's reason if they gave one."""
+    text = " ".join(plain(reason or "").split()).rstrip(".")
+    if len(text) > _QUOTED_CHARS:
+        return f": {text[:_QUOTED_CHARS]}…"
+    return f": {text}{'' if text.endswith(('?', '!')) else '.'}" if text else "."
+
+
+class _Teller:
+    def __init__(self, view: Turn, frozen_at_ms: int | None) -> None:
+        self.view, self.state, self.frozen_at_ms = view, view.state, frozen_at_ms
+        self.blocker = blocker(view.state)
+        self.noun = "case" if view.state.case else "goal"
+        self.here = _em(node_title(view, view.state.node_id))
+
+    def why(self) -> Why:
+        state, found = self.state, self.blocker
+        if state.ending:
+            return self._ended(state.ending)
+        if state.hold:
+            return self._paused(state.hold)
+        if found.wait:
+            return self._inbox(found.wait) if found.wait.kind == "inbox" else self._waiting(found.wait)
+        if found.run:
+            return self._at_step(found)
+        if state.handoff:
+            return self._handoff(state.handoff)
+        if found.cause == "undone":
+            now = format_html("What {} did has been undone, so it cannot go on.", self.here)
+            return self._say(now, f"Cancel the {self.noun} to finish.", "warning", "undo-2", always=True)
+        if found.cause == "edge":
+            now = format_html("{} has finished, and no transition applies by itself.", self.here)
+            return self._say(now, "It waits until somebody chooses the way on.", "warning", "git-branch")
+        now = format_html("Moving on from {}." if state.has_finished_node else "Working on {}.", self.here)
+        return self._say(now, "It goes on by itself.", "info", "circle-dot")
+
+    def _say(self, now: SafeString, otherwise: str, tone: str, icon: str, *, always: bool = False) -> Why:
+        """`otherwise` is what comes next if nothing is due. With `always`, it is said either way."""
+        due = self._due()
+        parts = [otherwise, *due] if always or not due else due
+        return Why(now, format_html_join(" ", "{}", ((part,) for part in parts if part)), tone, icon)
+
+    def _on(self, at_ms: int) -> SafeString:
+        return times.time_element(at_ms, times.Style.CALENDAR, self.frozen_at_ms)
+
+    # Why
+
+    def _ended(self, ending: Ending) -> Why:
+        state, on, closed = self.state, self._on(ending.at_ms), "Closed" if self.state.case else "Completed"
+        verb = {"completed": closed, "failed": "Failed", "cancelled": "Cancelled", "expired": "Expired"}[ending.status]
+        if ending.cause == "terminal":
+            now = format_html("{} at {} on {}.", verb, self.here, on)
+        else:
+            reasons = {"deadline": "its deadline passed", "idle": "nothing had happened for too long"}
+            now = format_html("{} on {}{}", verb, on, _quoted(ending.reason or reasons.get(ending.cause)))
+        tone, icon = {"completed": ("success", "circle-check"), "cancelled": ("neutral", "ban")}.get(
+            ending.status, ("danger", "circle-x")
+        )
+        following = "Nothing more will happen."
+        if any(run.steps_in("uncertain") for run in state.runs.values()):
+            following, tone = "Somebody must still check whether a step took effect.", "warning"
+        elif any(run.steps_in("open", "backoff", "pending") for run in state.runs.values()):
+            following = "A step is still under way, and its outcome will be recorded."
+        elif state.case and state.case.superseded:
+            following = "The case has since been opened again."
+        elif state.case and state.case.tally.unanswered:
+            following, tone = f"{counted(state.case.tally.unanswered, 'message')} got no answer.", "warning"
+        elif state.case:
+            following = "A new message from the customer opens it again."
+        return Why(now, format_html("{}", following), tone, icon)
+
+    def _paused(self, hold: Hold) -> Why:
+        now, advice = {
+            "person": (format_html("Paused by {}{}", hold.by, _quoted(hold.reason)), "resumed"),
+            "limit": (format_html("Paused at a limit{}", _quoted(hold.reason)), "given a larger budget"),
+            "edge": (format_html("Paused at {}{}", self.here, _quoted(hold.reason)), "resumed and sent on by hand"),
+            "terminal": (format_html("Paused for review at {}.", self.here), "resumed"),
+        }[hold.cause]
+        tone = {"person": "neutral", "edge": "danger"}.get(hold.cause, "warning")
+        return self._say(now, f"Nothing new starts until it is {advice}.", tone, "circle-pause", always=True)
+
+    def _waiting(self, wait: Wait) -> Why:
+        title = _em(wait.title)
+        more = f", and for {self.blocker.others} more" if self.blocker.others else ""
+        if wait.status == "escalated" and wait.alarm and wait.alarm.escalate_to:
+            more += f", escalated to {self._addressee(wait.alarm.escalate_to)}"
+        if wait.kind == "approval":
+            now = format_html("Waiting for approval of {}{}.", title, more)
+            return self._say(now, "It waits until somebody decides.", "warning", "hand")
+        if wait.kind == "timer":
+            return self._say(format_html("Waiting for the timer {}{}.", title, more), "", "violet", "timer")
+        source = "a webhook" if wait.kind == "webhook" else "another system"
+        now = format_html("Waiting for word from {} on {}{}.", source, title, more)
+        return self._say(now, "It waits until that arrives.", "violet", "hourglass")
+
+    def _inbox(self, wait: Wait) -> Why:
+        case = self.view.case
+        unanswered = counted(case.tally.unanswered, "message")
+        if case.details.taken_over:
+            owed = f", with {unanswered} to answer" if case.tally.unanswered else ""
+            now = format_html("A person has taken over{}.", owed)
+            return self._say(now, "No automatic reply goes out until it is handed back.", "info", "user", always=True)
+        if not case.pending.keys().isdisjoint(wait.types):
+            now = SafeString("Waiting a moment for the customer to finish writing.")
+            return self._say(now, "", "info", "message-square")
+        if case.tally.unanswered:
+            now = format_html("Waiting for a person to answer {}.", unanswered)
+            return self._say(now, "No automatic reply is coming.", "warning", "reply")
+        return self._say(SafeString("Waiting for the customer to write."), "", "violet", "inbox")
+
+    def _at_step(self, found: Blocker) -> Why:
+        assert found.run is not None
+        step, title = found.run.steps[found.step_id], _em(self.view.step(found.run, found.step_id).title)
+        if found.others:
+            title = format_html("{} (and {} more)", title, found.others)
+        error = _quoted(step.failures[-1].error if step.failures else None)
+        if found.cause == "uncertain":
+            now = format_html("{} may or may not have happened{}", title, error)
+            return self._say(now, "It is not repeated until somebody checks.", "danger", "triangle-alert", always=True)
+        if found.cause == "failed":
+            tries = f" after {step.attempt} attempts" if step.attempt > 1 else ""
+            now = format_html("{} failed{}{}", title, tries, error)
+            return self._say(now, "It waits until somebody retries it.", "danger", "circle-x", always=True)
+        if found.cause == "backoff":
+            return self._say(
+                format_html("{} failed on attempt {}{}", title, step.attempt, error), "", "warning", "repeat"
+            )
+        if step.job and step.job.kind == "task":
+            if step.lease:
+                return self._say(
+                    format_html("{} is working on {}.", step.lease.holder, title), "", "info", "circle-dot"
+                )
+            now = format_html("Waiting for the task {}, in the {} queue.", title, step.job.queue)
+            return self._say(now, "It goes on once a worker or a person has done it.", "info", "list-checks")
+        return self._say(format_html("Running {}.", title), "It goes on by itself.", "info", "circle-dot")
+
+    def _handoff(self, handoff: Handoff) -> Why:
+        target = _em(node_title(self.view, handoff.target_node_id))
+        if handoff.status != "pending_approval":
+            now = format_html("{} approved going on to {}.", handoff.decided_by, target)
+            sender = "It moves when the service that asked sends it again, or somebody sends it on."
+            return self._say(now, sender if handoff.idempotency_key else "It goes on by itself.", "info", "hourglass")
+        team = f" from {handoff.approver_scope}" if handoff.approver_scope else ""
+        now = format_html("Waiting for approval{} to go on to {}.", team, target)
+        return self._say(now, "It waits until somebody decides.", "warning", "hand")
+
+    # What happens next
+
+    def _due(self) -> list[SafeString]:
+        """The next deadline, and that of whatever it is waiting for if that comes later."""
+        # A rung says more than the breach at the same instant.
+        deadlines = sorted(agenda.deadlines(self.state), key=lambda due: (due.at_ms, due.kind == "breach"))
+        if self.state.hold:
+            deadlines = [due for due in deadlines if due.kind not in ("timer", "retry")]  # they act only on resuming
+        found = self.blocker
+        about = found.wait.number if found.wait else found.step_id
+        own = [due for due in deadlines if due.kind == "handoff" or (self._is_of_work(due) and due.about == about)]
+        chosen = [*deadlines[:1], *(due for due in own[:1] if due is not deadlines[0])]
+        return [self._deadline(due) for due in chosen]
+
+    @staticmethod
+    def _is_of_work(due: Deadline) -> bool:
+        return due.kind in ("timer", "timeout", "inbox", "retry", "lease")
+
+    def _deadline(self, due: Deadline) -> SafeString:
+        on = self._on(due.at_ms)
+        if due.kind == "timeout":
+            return self._timeout(self.state.waits[int(due.about)], on)
+        if due.kind == "rung":
+            return self._rung(str(due.about), due.at_ms)
+        if due.kind == "breach":
+            return format_html("The {} runs out on {}.", clock_title(str(due.about)), on)
+        if due.kind == "timer" and (wait := self.state.waits[int(due.about)]) is not self.blocker.wait:
+            return format_html("The timer {} ends on {}.", _em(wait.title), on)
+        sentences = {
+            "expiry": "Expires on {} if it has not finished.",
+            "idle": "Closes by itself on {} if nothing happens.",
+            "timer": "Goes on by itself on {}.",
+            "handoff": "The request lapses on {}.",
+            "lease": "With no word by {}, the attempt has failed.",
+            "retry": "Tries again on {}.",
+            "inbox": "Takes up what has come in on {}.",
+        }
+        return format_html(sentences[due.kind], on)
+
+    def _timeout(self, wait: Wait, on: SafeString) -> SafeString:
+        assert wait.alarm is not None
+        whom = self._addressee(wait.alarm.escalate_to)
+        if wait.alarm.action == "cancel":
+            return format_html("With no answer by {}, the {} is cancelled.", on, self.noun)
+        if wait.alarm.action == "resume":
+            edge = None if wait.run else self.view.plan.edge_named(wait.node_id, TIMEOUT)
+            way = format_html(" to {}", _em(node_title(self.view, edge.to_node_id))) if edge else ""
+            return format_html("With no answer by {}, it goes on{}.", on, way)
+        escalates = wait.alarm.action == "escalate" and wait.status != "escalated"
+        return format_html("Escalates to {} on {}." if escalates else "Reminds {} on {}.", whom, on)
+
+    def _rung(self, clock_id: str, at_ms: int) -> SafeString:
+        clock = self.view.case.clocks[clock_id]
+        rung = rules_of(self.view, clock)[0].rungs[clock.rungs_fired]
+        effects = [
+            f"escalates to {rung.escalate_to}" if rung.escalate_to else "",
+            f"alerts {self._addressee(rung.notify)}" if rung.notify else "",
+            f"raises “{rung.raises}”" if rung.raises else "",
+        ]
+        does, title = " and ".join(filter(None, effects)), clock_title(clock_id)
+        if clock.breached or clock.deadline_at_ms is None:
+            return format_html("The {} has run out, and {} on {}.", title, does, self._on(at_ms))
+        if clock.deadline_at_ms == at_ms:
+            return format_html("The {} runs out on {}, and {}.", title, self._on(at_ms), does)
+        ends = self._on(clock.deadline_at_ms)
+        return format_html("The {} {} on {}, and runs out on {}.", title, does, self._on(at_ms), ends)
+
+    def _addressee(self, to: str | None) -> str:
+        if to not in (None, ASSIGNEE):
+            return str(to)
+        return (self.state.case.details.assignee if self.state.case else self.state.started_by) or "the admins"

@@ -1,0 +1,87 @@
+"""What a goal is waiting for: found once from its state alone, and said in a few words for the row of a list."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from console.pages.marks import words
+from goals.kernel.run_state import Run, StepStatus
+from goals.kernel.state import State, Wait
+from orchestrations.spec.workflow import UNDO_PREFIX
+
+Cause: TypeAlias = Literal[
+    "uncertain", "failed", "ended", "paused", "undone", "handoff", "wait", "open", "backoff", "edge", "moving"
+]
+
+
+@dataclass(frozen=True)
+class Blocker:
+    cause: Cause
+    run: Run | None = None
+    step_id: str = ""
+    wait: Wait | None = None
+    others: int = 0  # more steps or waits that hold the goal up
+
+
+def blocker(state: State) -> Blocker:
+    """Of all that is open, what a person most needs to know."""
+    if state.ending:
+        return Blocker("ended")
+    if state.hold:
+        return Blocker("paused")
+    if stuck := _step_in(state, "uncertain", "uncertain") or _step_in(state, "failed", "failed"):
+        return stuck
+    if state.run and state.run.undo_order and state.run.next_undo is None:
+        return Blocker("undone")
+    if state.handoff:
+        return Blocker("handoff")
+    waits = sorted(state.waits.values(), key=lambda wait: wait.kind != "approval")
+    busy = _step_in(state, "open", "open") or _step_in(state, "backoff", "backoff")
+    if waits and (waits[0].kind == "approval" or not busy):
+        return Blocker("wait", wait=waits[0], others=len(waits) - 1)
+    return busy or Blocker("moving" if state.visit.awaiting_since_ms is None else "edge")
+
+
+def _step_in(state: State, status: StepStatus, cause: Cause) -> Blocker | None:
+    run = state.run
+    if run is None:
+        return None
+    # Once a run is being undone or is over, only its undoing can fail in a way that holds anything up.
+    only_undoing = status == "failed" and bool(run.undo_order or run.outcome)
+    found = [step_id for step_id in run.steps_in(status) if step_id.startswith(UNDO_PREFIX) or not only_undoing]
+    return Blocker(cause, run, found[0], others=len(found) - 1) if found else None
+
+
+def short(state: State) -> str:
+    found = blocker(state)
+    step = words(found.step_id.removeprefix(UNDO_PREFIX))
+    step = f"Undo {step}" if found.step_id.startswith(UNDO_PREFIX) else step
+    if found.wait:
+        return _waiting(state, found.wait)
+    if state.ending:
+        return "Closed" if state.case else state.ending.status.capitalize()
+    if state.hold:
+        causes = {"limit": "Budget spent", "edge": "A transition failed", "terminal": "Paused for review"}
+        return causes.get(state.hold.cause, f"Paused by {state.hold.by}")
+    if state.handoff and found.cause == "handoff":
+        return "Approval to move on" if state.handoff.status == "pending_approval" else "Approved, not yet moved on"
+    if found.run and found.cause == "open":
+        job = found.run.steps[found.step_id].job
+        return f"Task: {step}" if job and job.kind == "task" else f"Running: {step}"
+    return {
+        "uncertain": f"Did it happen? {step}",
+        "failed": f"Failed: {step}",
+        "backoff": f"Retrying: {step}",
+        "undone": "Undone, and cannot go on",
+        "edge": "A choice of next step",
+        "moving": "Working",
+    }[found.cause]
+
+
+def _waiting(state: State, wait: Wait) -> str:
+    if (case := state.case) and wait.kind == "inbox":
+        if case.details.taken_over:
+            return "Taken over by a person"
+        if not case.pending.keys().isdisjoint(wait.types):
+            return "Gathering messages"
+        return "A reply from us" if case.tally.unanswered else "The customer"
+    return f"{ {'approval': 'Approval', 'timer': 'Timer'}.get(wait.kind, 'Outside event') }: {wait.title}"

@@ -1,0 +1,102 @@
+"""The events of a case's conversation and clocks, in plain words."""
+
+from console.pages.goals.line import Words, bookkeeping, news
+from console.pages.goals.names import Names, clock_title, counted
+from console.pages.marks import words
+from goals.kernel import events as e
+from goals.kernel.events import Entry
+from orchestrations.spec.case_policy import MESSAGE
+from orchestrations.spec.durations import format_duration
+
+_OVERTAKERS = {
+    "customer": "the customer wrote again",
+    "reply": "a person answered first",
+    "takeover": "a person took over",
+}
+
+
+def of_case(_: Names, entry: Entry, who: str) -> Words | None:
+    match event := entry.event:
+        case e.MessageReceived() if event.type == MESSAGE:
+            return news(f"{event.author or 'The customer'} wrote", "message-square", "info")
+        case e.MessageReceived():
+            return news(f"Event “{words(event.type)}” came in", "zap", "info")
+        case e.BatchTaken(batch):
+            noun = "message" if batch.type == MESSAGE else f"“{words(batch.type)}” event"
+            return bookkeeping(f"Took up {counted(len(batch.seqs), noun)}")
+        case e.Overtaken():
+            return news(f"Draft held back: {_OVERTAKERS[event.by]}", "undo-2", "warning")
+        case e.Replied():
+            return news(_reply(event, entry.actor), "reply", "success" if event.answered else "neutral")
+        case e.ReplyFailed():
+            owed = (
+                f", so {counted(event.unanswered_again, 'message')} went unanswered" if event.unanswered_again else ""
+            )
+            return news(f"A reply could not be delivered{owed}", "circle-x", "danger", event.error)
+        case e.ReplyAttempted():
+            return bookkeeping("Mailing a reply")
+        case e.ReplyDeferred():
+            return bookkeeping("A reply could not be mailed yet, and will be tried again", event.error)
+        case e.ReplySent():
+            return bookkeeping("The mail server accepted a reply")
+        case e.ReplyResent():
+            return news(f"{who} sent a failed reply again", "send", "info")
+        case e.Dismissed(dismissed=0):
+            return bookkeeping("No message was left unanswered")
+        case e.Dismissed():
+            return news(f"{who} marked {counted(event.dismissed, 'message')} as needing no reply", "check-check")
+        case e.Noted():
+            return news(f"{who} added a note", "sticky-note")
+        case e.DetailsChanged():
+            return _change(event, entry.actor, who)
+        case e.Superseded():
+            return news("The case was opened again for a new message", "inbox", "accent")
+    return None
+
+
+def _reply(event: e.Replied, actor: str) -> str:
+    if actor:
+        return f"{actor} answered {event.answered} messages together" if event.answered > 1 else f"{actor} replied"
+    if event.answered > 1:
+        return f"{event.answered} messages answered together"
+    return "Answered automatically" if event.answered else "Automatic message sent"
+
+
+def _change(event: e.DetailsChanged, actor: str, who: str) -> Words:
+    details = event.details
+    match event.change:
+        case "assign" if details.assignee is None:
+            return news(f"{who} unassigned the case", "user")
+        case "assign":
+            took = details.assignee == actor
+            return news(f"{who} took the case" if took else f"{who} assigned it to {details.assignee}", "user-check")
+        case "escalate":
+            text = f"{actor} escalated it" if actor else "Escalated"
+            return news(f"{text} to {details.escalated_to}", "arrow-up-right", "warning")
+        case "take_over":
+            return news(f"{who} took over: automatic replies are off", "user", "info")
+        case "hand_back":
+            return news(f"{who} handed it back: automatic replies are on", "bot", "info")
+        case "set":
+            return news(f"{who} changed the details; the priority is {details.priority}", "pencil")
+    return bookkeeping(f"The {event.change} was updated")
+
+
+def of_clock(_: Names, entry: Entry, who: str) -> Words | None:
+    match event := entry.event:
+        case e.ClockStarted(clock):
+            return bookkeeping(f"{clock_title(clock.clock_id)} started, with {format_duration(clock.target_ms)} to go")
+        case e.ClockPaused(clock):
+            return bookkeeping(f"{clock_title(clock.clock_id)} paused until the customer writes")
+        case e.ClockResumed(clock):
+            return bookkeeping(f"{clock_title(clock.clock_id)} running again")
+        case e.ClockRecounted(clock):
+            target = format_duration(clock.target_ms)
+            return bookkeeping(f"{clock_title(clock.clock_id)} recounted: {target} at {clock.priority} priority")
+        case e.ClockStopped():
+            return bookkeeping(f"{clock_title(event.clock_id)} stopped")
+        case e.ClockBreached():
+            return news(f"{clock_title(event.clock_id)} ran out", "alarm-clock", "danger")
+        case e.RungFired():
+            return bookkeeping(f"{clock_title(event.clock_id)} reached step {event.rung} of its ladder")
+    return None
