@@ -29,8 +29,16 @@ class GoalView(Turn):
     """A stored goal as one caller sees it, now or at a past cursor."""
 
     def __init__(self, caller: Caller, stored: StoredGoal, past: State | None = None) -> None:
-        self.stored, self._lookup = stored, StoredLookup(stored.home)
+        self._caller, self.stored, self._lookup = caller, stored, StoredLookup(stored.home)
         super().__init__(past or stored.state, caller.actor, past.at_ms if past else now_ms(), self._lookup)
+
+    def at(self, cursor: int) -> "GoalView":
+        stored = self.stored
+        if cursor < stored.retained_from_cursor:
+            raise CursorNotRetained(f"This goal can be replayed from cursor {stored.retained_from_cursor} on.")
+        if cursor > stored.state.cursor:
+            raise InvalidRequest(f"`cursor` is past this goal's last event, which is {stored.state.cursor}.")
+        return GoalView(self._caller, stored, reading.state_at(stored.home.goal_pk, cursor))
 
     def entries(self, after: int, limit: int) -> list[Entry]:
         after = max(after, self.stored.retained_from_cursor - 1)
@@ -67,7 +75,9 @@ class GoalView(Turn):
 
 def _values_in(record: Record) -> list[Value]:
     if isinstance(record, Run):
-        return [step.output for step in record.steps.values()]
+        steps = record.steps.values()
+        requests = [step.job.request for step in steps if step.job]
+        return [record.input, *requests, *(value for step in steps for value in (step.output, *step.journal))]
     return [record.artifact.value] if isinstance(record, Handoff) else [record.key, record.result]
 
 
@@ -114,11 +124,7 @@ def projection(caller: Caller, goal_id: str, cursor: int | None = None, limit: i
     view = goal(caller, goal_id)
     stored, live_cursor = view.stored, view.state.cursor
     if cursor is not None:
-        if cursor < stored.retained_from_cursor:
-            raise CursorNotRetained(f"This goal can be replayed from cursor {stored.retained_from_cursor} on.")
-        if cursor > live_cursor:
-            raise InvalidRequest(f"`cursor` is past this goal's last event, which is {live_cursor}.")
-        view = GoalView(caller, stored, reading.state_at(stored.home.goal_pk, cursor))
+        view = view.at(cursor)
     shown: list[Record] = [*view.finished(Wait, RECORDS_SHOWN), *view.finished(Handoff, RECORDS_SHOWN)]
     view.prefetch([*shown, *view.state.runs.values()])
     return Projection(

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from django.http import Http404, HttpResponse, QueryDict
+from django.http import HttpResponse, QueryDict
 from django.shortcuts import render
 from django.views.decorators.http import require_http_methods
 
@@ -12,9 +12,10 @@ from console.pages.goals.action_forms import ActionForm, Sighting, new_key
 from console.pages.goals.controls import Control
 from console.pages.goals.line import Line
 from console.pages.goals.names import plain
+from console.pages.goals.views import goal_or_404
 from console.pages.responses import done, refused
 from goals import engine, queries
-from goals.kernel.refusals import ActionKeyReused, GoalNotFound, StaleAction
+from goals.kernel.refusals import ActionKeyReused, StaleAction
 from goals.kernel.rules import recovery
 from goals.queries import GoalView
 from orchestrations.errors import Forbidden, Refusal
@@ -26,10 +27,7 @@ NEWS_SHOWN = 5
 @require_http_methods(["GET", "POST"])
 @signed_in()
 def act(request: PageRequest, goal_id: str) -> HttpResponse:
-    try:
-        view = queries.goal(request.caller, goal_id)
-    except GoalNotFound:
-        raise Http404 from None
+    view = goal_or_404(request, goal_id)
     return _dispatch(request, view) if request.method == "POST" else _ask(request, view)
 
 

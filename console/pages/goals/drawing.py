@@ -17,7 +17,7 @@ from orchestrations.spec.graph import Edge, Graph, Node, TerminalNode, WaitNode
 _MARGIN, _CORNER_RADIUS, _ARROW = 16, 8, 8
 _TITLE_WIDTH, _EDGE_LABEL_WIDTH = 122, 120
 _TITLE_SIZE, _SMALL_SIZE = 13, 11
-_FITS_A_PAGE = 1_400
+_FITS_A_PAGE, _FITS_A_CARD = 1_400, 576
 
 _WAIT_LOOKS = {
     "timer": ("Timer", "timer"),
@@ -86,6 +86,10 @@ class Drawing:
     @property
     def is_wide(self) -> bool:
         return self.frame[2] > _FITS_A_PAGE
+
+    @property
+    def is_large(self) -> bool:
+        return self.is_wide or self.frame[3] > _FITS_A_CARD
 
 
 def of_goal(view: Turn) -> Drawing:

@@ -1,0 +1,86 @@
+"""What one event changed: the goal before it beside the goal after it, as facts that a person can read."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from console.pages import times
+from console.pages.goals.names import clock_title, node_title
+from console.pages.goals.runs import RunRow
+from console.pages.goals.why_short import short
+from console.pages.marks import words
+from goals.kernel.case_state import CaseState
+from goals.kernel.turn import Turn
+from goals.kernel.values import to_usd
+
+
+@dataclass(frozen=True)
+class Change:
+    label: str
+    before: str
+    after: str
+
+
+def between(before: Turn | None, after: Turn) -> list[Change]:
+    old = dict(_facts(before)) if before else {}
+    new = dict(_facts(after))
+    changed = (key for key in {**new, **old} if old.get(key) != new.get(key))
+    # The steps of a run that has only now begun or been left have not changed themselves.
+    return [
+        Change(key[0], old.get(key, ""), new.get(key, ""))
+        for key in changed
+        if not key[1].startswith("step") or (key in old and key in new)
+    ]
+
+
+def usd(nano_usd: int) -> str:
+    return f"${to_usd(nano_usd):,.{4 if 0 < nano_usd < 10**7 else 2}f}"
+
+
+def _facts(view: Turn) -> Iterator[tuple[tuple[str, str], str]]:
+    """Each under its label, with whatever else it takes to tell two of the same label apart."""
+    state, policy = view.state, view.state.policy
+    plain = {
+        "Status": words(state.status),
+        "At": node_title(view, state.node_id),
+        "Waiting for": "" if state.ending or short(state) == "Working" else short(state),
+        "Version": str(state.version),
+        "Hops": f"{policy.max_hops - state.hops_left:,} of {policy.max_hops:,}",
+        "Tokens": f"{state.usage.tokens:,}" if state.usage.tokens else "",
+        "Token limit": "" if policy.max_tokens is None else f"{policy.max_tokens:,}",
+        "Cost": usd(state.usage.cost_nano_usd) if state.usage.cost_nano_usd else "",
+        "Cost limit": "" if policy.max_cost_nano_usd is None else usd(policy.max_cost_nano_usd),
+        "Deadline": _moment(policy.deadline_at_ms),
+        **(_of_case(state.case) if state.case else {}),
+    }
+    yield from (((label, ""), text) for label, text in plain.items() if text)
+    for run in state.runs.values():
+        row = RunRow(view, run)
+        if run is state.run:
+            yield (f"Run of {row.title}", f"run {run.number}"), row.badge[1]
+        for step in row.steps:
+            text = ", ".join(filter(None, [step.badge[1], step.attempts]))
+            yield (step.definition.title, f"step {run.number} {step.step_id}"), text
+    for wait in state.waits.values():
+        if not wait.run or wait.status == "escalated":
+            yield (wait.title, f"wait {wait.number}"), words(wait.status)
+
+
+def _of_case(case: CaseState) -> dict[str, str]:
+    details = case.details
+    facts = {
+        "Subject": details.subject or "",
+        "Unanswered messages": str(case.tally.unanswered),
+        "Priority": words(details.priority),
+        "Assignee": details.assignee or "",
+        "Escalated to": details.escalated_to or "",
+        "Automatic replies": "Off" if details.taken_over else "On",
+    }
+    for clock in case.clocks.values():
+        due = f", due {_moment(clock.deadline_at_ms)}" if clock.state == "running" else ""
+        facts[clock_title(clock.clock_id)] = f"{words(clock.state)}{due}{', breached' if clock.breached else ''}"
+    return facts
+
+
+def _moment(at_ms: int | None) -> str:
+    # Told from a fixed day long ago, so that the same moment reads the same before and after.
+    return "" if at_ms is None else times.in_words(at_ms, times.Style.CALENDAR, 0)

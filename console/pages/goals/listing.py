@@ -1,0 +1,97 @@
+"""The goals list: its filters, and one page of it."""
+
+from dataclasses import dataclass
+from typing import get_args
+
+from django import forms
+from django.db.models import Q, QuerySet
+from django.http import QueryDict
+
+from console.pages.goals.names import node_title
+from console.pages.goals.why_short import short
+from goals import models, queries
+from goals.kernel import agenda
+from goals.kernel.state import GoalStatus, State
+from orchestrations import library
+from orchestrations.tenancy.access import Caller
+
+PAGE_ROWS = 50
+_OPEN = ("active", "waiting", "paused")
+_STATUSES = [("", "Any status"), ("open", "Open"), *((it, it.capitalize()) for it in get_args(GoalStatus))]
+
+
+class Filters(forms.Form):
+    q = forms.CharField(required=False, max_length=300)
+    status = forms.ChoiceField(required=False, choices=_STATUSES, widget=forms.Select({"aria-label": "Status"}))
+    orchestration = forms.ChoiceField(required=False, widget=forms.Select({"aria-label": "Orchestration"}))
+    after = forms.CharField(required=False, max_length=32)
+    before = forms.CharField(required=False, max_length=32)
+
+    def __init__(self, caller: Caller, data: QueryDict) -> None:
+        super().__init__(data)
+        self.names = dict(library.all_of(caller.workspace).order_by("name").values_list("slug", "name"))
+        field = self.fields["orchestration"]
+        assert isinstance(field, forms.ChoiceField)
+        field.choices = [("", "Any orchestration"), *((slug, name or slug) for slug, name in self.names.items())]
+
+
+@dataclass(frozen=True)
+class Row:
+    state: State
+    title: str
+    orchestration: str
+    node: str
+    waiting_for: str
+    next_at_ms: int | None
+    has_fault: bool
+
+
+@dataclass(frozen=True)
+class Listing:
+    rows: list[Row]
+    newer: str = ""  # the goal to page on from, if there are any that way
+    older: str = ""
+
+
+def page_of(caller: Caller, filters: Filters) -> Listing:
+    chosen, everything = filters.cleaned_data, queries.listed(caller.workspace)
+    rows = _matching(everything, chosen["q"], chosen["status"], chosen["orchestration"])
+    backwards = bool(chosen["before"])
+    if edge := chosen["before"] or chosen["after"]:
+        place = everything.filter(goal_id=edge).values("pk")[:1]
+        rows = rows.filter(pk__gt=place).reverse() if backwards else rows.filter(pk__lt=place)
+    views = queries.views(caller, rows[: PAGE_ROWS + 1])
+    has_more, views = len(views) > PAGE_ROWS, views[:PAGE_ROWS][:: -1 if backwards else 1]
+    if not views:
+        return Listing([])
+    has_newer, has_older = (has_more, True) if backwards else (bool(edge), has_more)
+    return Listing(
+        [_row(view, filters.names) for view in views],
+        views[0].state.goal_id if has_newer else "",
+        views[-1].state.goal_id if has_older else "",
+    )
+
+
+def _matching(rows: QuerySet[models.Goal], text: str, status: str, orchestration: str) -> QuerySet[models.Goal]:
+    if status:
+        rows = rows.filter(status__in=_OPEN if status == "open" else [status])
+    if orchestration:
+        rows = rows.filter(orchestration__slug=orchestration)
+    for word in text.split():
+        rows = rows.filter(
+            Q(title__icontains=word) | Q(goal_id=word) | Q(case__key=word) | Q(case__subject__icontains=word)
+        )
+    return rows
+
+
+def _row(view: queries.GoalView, names: dict[str, str]) -> Row:
+    state, due = view.state, agenda.next_deadline(view.state)
+    return Row(
+        state,
+        (state.case and state.case.details.subject) or state.objective,
+        names.get(state.orchestration_id) or state.orchestration_id,
+        node_title(view, state.node_id),
+        "" if state.ending else short(state),
+        due.at_ms if due else None,
+        bool(view.stored.fault),
+    )

@@ -1,0 +1,210 @@
+"""A run's steps, and a goal's waits and handoffs, as the goal page lists them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from console.pages.goals.controls import Control
+from console.pages.goals.names import node_title, plain
+from console.pages.marks import words
+from goals.kernel.run_state import Failure, Run, StepState
+from goals.kernel.state import Handoff, Wait
+from goals.kernel.turn import Turn
+from orchestrations.spec.documents import Json
+from orchestrations.spec.workflow import UNDO_PREFIX, Step
+
+JOURNAL_SHOWN = 30
+
+# A status of the kernel's → the state whose badge it gets, and its word.
+_STEP_LOOKS = {
+    "pending": ("queued", "About to start"),
+    "open": ("running", "Running"),
+    "backoff": ("retrying", "Will retry"),
+    "uncertain": ("uncertain", "May have happened"),
+}
+_RUN_LOOKS = {
+    "awaiting_approval": ("approval", "Needs approval"),
+    "blocked": ("uncertain", "Blocked"),
+    "paused": ("waiting", "Waiting"),
+}
+_HANDOFF_LOOKS = {
+    "consumed": ("taken", "Taken"),
+    "dead_lettered": ("cancelled", "Dropped"),
+    "pending_approval": ("approval", "Needs approval"),
+}
+KIND_WORDS = {
+    "set": "Works out a value",
+    "reply": "Reply",
+    "task": "Task",
+    "http": "Web request",
+    "agent": "Model",
+    "mcp": "Tool call",
+    "timer": "Timer",
+    "approval": "Approval",
+    "external_condition": "Outside event",
+    "webhook": "Webhook",
+    "inbox": "Inbox",
+}
+
+
+@dataclass(frozen=True)
+class Note:
+    """An entry of a worker's journal."""
+
+    title: str
+    value: Json
+
+
+@dataclass(frozen=True)
+class StepRow:
+    view: Turn
+    run: Run
+    place: int
+    step_id: str
+    definition: Step
+    requeue: Control | None
+
+    @property
+    def state(self) -> StepState | None:
+        return self.run.steps.get(self.step_id)
+
+    @property
+    def badge(self) -> tuple[str, str]:
+        step = self.state
+        if step is None:
+            return "not_started", "Not started"
+        if step.status == "open" and step.job and step.job.kind == "task" and step.lease is None:
+            return "queued", "In the queue"
+        if step.status == "waiting" and self.definition.is_approval:
+            return "approval", "Needs approval"
+        return _STEP_LOOKS.get(step.status, (step.status, words(step.status)))
+
+    @property
+    def kind(self) -> str:
+        doer = (self.state and self.state.job) or self.definition.waits_for or self.definition.action
+        return KIND_WORDS[doer.kind] if doer else "Step"
+
+    @property
+    def attempts(self) -> str:
+        step = self.state
+        if step is None or step.job is None or (step.attempt == 1 and step.status == "done"):
+            return ""
+        return f"attempt {step.attempt} of {step.attempts_forgiven + self.definition.retries.max_attempts}"
+
+    @property
+    def took_ms(self) -> int | None:
+        step = self.state
+        return step.changed_at_ms - step.started_at_ms if step and step.status == "done" else None
+
+    @property
+    def failures(self) -> list[Failure]:
+        failures = reversed(self.state.failures) if self.state else ()
+        return [Failure(failure.attempt, plain(failure.error), failure.at_ms) for failure in failures]
+
+    @property
+    def request(self) -> Json:
+        return self.view.read(self.state.job.request) if self.state and self.state.job else None
+
+    @property
+    def output(self) -> Json:
+        return self.view.read(self.state.output) if self.state else None
+
+    @property
+    def journal(self) -> list[Note]:
+        return [_note(self.view.read(value)) for value in self.state.journal[-JOURNAL_SHOWN:]] if self.state else []
+
+    @property
+    def is_repaired(self) -> bool:
+        return self.step_id in self.run.repairs
+
+
+def _note(entry: Json) -> Note:
+    match entry:
+        case {"type": "model_turn"}:
+            return Note("The model answered", entry.get("text") or None)
+        case {"type": "tool_started", "tool": tool}:
+            return Note(f"Called {tool}", entry.get("arguments"))
+        case {"type": "tool_finished", "tool": tool}:
+            return Note(f"{tool} {'failed' if entry.get('is_error') else 'answered'}", entry.get("result"))
+    return Note("Progress", entry)
+
+
+@dataclass(frozen=True)
+class RunRow:
+    view: Turn
+    run: Run
+    controls: Sequence[Control] = ()
+
+    @property
+    def title(self) -> str:
+        return node_title(self.view, self.run.node_id, self.run.version)
+
+    @property
+    def badge(self) -> tuple[str, str]:
+        status = self.run.status()
+        return _RUN_LOOKS.get(status, (status, words(status)))
+
+    @property
+    def input(self) -> Json:
+        return self.view.read(self.run.input)
+
+    @property
+    def steps(self) -> list[StepRow]:
+        run = self.run
+        requeues = {it.action.target_id: it for it in self.controls if it.action.kind == "requeue" and it.run is run}
+        step_ids = [*self.view.workflow(run).steps, *(UNDO_PREFIX + step_id for step_id in run.undo_order)]
+        return [
+            StepRow(self.view, run, place, step_id, self.view.step(run, step_id), requeues.get(step_id))
+            for place, step_id in enumerate(step_ids)
+        ]
+
+
+@dataclass(frozen=True)
+class WaitRow:
+    view: Turn
+    wait: Wait
+
+    @property
+    def kind(self) -> str:
+        return KIND_WORDS[self.wait.kind]
+
+    @property
+    def badge(self) -> tuple[str, str]:
+        status = self.wait.status
+        return ("done", "Ended" if self.wait.kind == "timer" else "Answered") if status == "woken" else (status, "")
+
+    @property
+    def is_open(self) -> bool:
+        return self.wait.closed_cursor is None
+
+    @property
+    def lasted_ms(self) -> int:
+        return self.wait.updated_at_ms - self.wait.created_at_ms
+
+    @property
+    def facts(self) -> Json:
+        """What it is matched by, and its answer. An inbox's answer is only positions in the conversation."""
+        result = None if self.wait.kind in ("inbox", "timer") else self.view.read(self.wait.result)
+        facts = {"waits_for": self.view.read(self.wait.key), **(result or {})}
+        return {name: value for name, value in facts.items() if value is not None}
+
+
+@dataclass(frozen=True)
+class HandoffRow:
+    view: Turn
+    handoff: Handoff
+
+    @property
+    def source(self) -> str:
+        return node_title(self.view, self.handoff.source_node_id, self.handoff.version)
+
+    @property
+    def target(self) -> str:
+        return node_title(self.view, self.handoff.target_node_id, self.handoff.version)
+
+    @property
+    def badge(self) -> tuple[str, str]:
+        return _HANDOFF_LOOKS.get(self.handoff.status, (self.handoff.status, ""))
+
+    @property
+    def value(self) -> Json:
+        return self.view.read(self.handoff.artifact.value)
