@@ -15,13 +15,14 @@ from console.pages.goals.names import plain
 from console.pages.goals.views import goal_or_404
 from console.pages.responses import done, refused
 from goals import engine, queries
-from goals.kernel.refusals import ActionKeyReused, StaleAction
+from goals.kernel.refusals import StaleAction
 from goals.kernel.rules import recovery
 from goals.queries import GoalView
 from orchestrations.errors import Forbidden, Refusal
 
 EVENTS_SEARCHED = 200
 NEWS_SHOWN = 5
+ALREADY_DONE = "That had already gone through."
 
 
 @require_http_methods(["GET", "POST"])
@@ -44,33 +45,30 @@ def _dispatch(request: PageRequest, view: GoalView) -> HttpResponse:
     if not sighting.is_valid():
         return refused("This form is incomplete. Close it and try again.", 400)
     seen = sighting.cleaned_data
+    if view.has_receipt("actions", seen["key"]):  # a second click, or a first answer that was lost
+        return done(ALREADY_DONE)
     control = _control(view, seen["action"])
-    if control is None and view.has_receipt("actions", seen["key"]):
-        return done()  # the second half of a double click: the first has dealt with it
     form = ActionForm(control, seen["decision"], request.POST) if control else None
     status, refusal = 422 if form else 409, ""
     if form and form.is_valid():
         try:
             engine.execute(request.caller, view.state.goal_id, form.command(seen["seen"], seen["key"]))
+        except StaleAction:
+            status = 409  # the form itself says what is new
         except Refusal as error:
-            status = 403 if isinstance(error, Forbidden) else 409
-            refusal = _sentence(error)
+            status, refusal = 403 if isinstance(error, Forbidden) else 409, plain(error.detail)
         else:
-            return done(_confirmation(form))
+            return done(f"Done. {_heading(form.control, form.decision)}")
         view = queries.goal(request.caller, view.state.goal_id)
     context = _context(view, request.POST, seen["seen_cursor"], bound=True)
     return render(request, "goals/action_dialog.html#form", {**context, "refusal": refusal}, status=status)
 
 
-def _sentence(error: Refusal) -> str:
-    if isinstance(error, ActionKeyReused):
-        return "This had already gone through, before you changed the form."
-    return "" if isinstance(error, StaleAction) else plain(error.detail)  # the form itself says what is new
-
-
-def _confirmation(form: ActionForm) -> str:
-    control = form.control
-    return f"{control.word_for(form.decision)}: {control.title}" if form.decision else f"Done: {control.action.label}"
+def _heading(control: Control, decision: str) -> str:
+    if not decision:
+        return control.verb if control.action.kind in ("cancel", "transition") else control.action.label
+    word = control.word_for(decision)
+    return control.title if control.title.startswith(f"{word} ") else f"{word}: {control.title}"
 
 
 def _control(view: GoalView, action_id: str) -> Control | None:
@@ -93,11 +91,7 @@ def _context(view: GoalView, data: QueryDict, seen_cursor: int, *, bound: bool =
         "form": ActionForm(control, decision, data if bound else None),
         "decision": decision,
         "verb": verb,
-        "heading": f"{verb}: {control.title}"
-        if decision
-        else control.title
-        if control.action.kind == "cancel"
-        else control.action.label,
+        "heading": _heading(control, decision),
         "key": new_key(),
         "affected": _affected(control),
     }

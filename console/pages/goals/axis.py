@@ -16,7 +16,7 @@ from orchestrations.spec.durations import format_duration
 SILENCE_MS = 10 * times.MINUTE_MS  # a longer gap is drawn as a break in the line
 
 _WIDTH_PX, _MARGIN_PX = 880, 14
-_STEP_PX, _LEAST_STEP_PX, _PX_PER_TENFOLD = 22, 6, 14
+_STEP_PX, _LEAST_STEP_PX = 18, 6
 _LABELLED_GAP_MS = 500
 _TEXT_SIZE = 11
 
@@ -48,11 +48,9 @@ class Axis:
         """`end` is the cursor and time of a last place that has no event of its own, such as now."""
         self._places = [(line.entry.cursor, line.entry.at_ms) for line in lines] + ([end] if end else [])
         self._gaps_ms = [after[1] - before[1] for before, after in pairwise(self._places)]
-        steps = [_STEP_PX + _PX_PER_TENFOLD * log10(1 + gap_ms / 250) for gap_ms in self._gaps_ms]
-        scale = max((_WIDTH_PX - 2 * _MARGIN_PX) / (sum(steps) or 1), _LEAST_STEP_PX / _STEP_PX)
-        self._px = list(accumulate((step * scale for step in steps), initial=float(_MARGIN_PX)))
+        self.has_icons = len(self._gaps_ms) * _STEP_PX <= _WIDTH_PX * 0.7
+        self._px = list(accumulate(_distances(self._gaps_ms, self.has_icons), initial=float(_MARGIN_PX)))
         self.width_px = max(_WIDTH_PX, round(self._px[-1]) + _MARGIN_PX)
-        self.has_icons = _STEP_PX * scale >= 17
         self.stops = [Stop(self._share(px), line) for px, line in zip(self._px, lines, strict=False)]
         self.end_x = self._share(self._px[-1])
 
@@ -108,6 +106,15 @@ class Axis:
             if all(abs(px - other) >= half + other_half for other, other_half, _ in taken):
                 taken.append((px, half, text))
         return [Label(self._share(px), text) for px, _, text in sorted(taken)]
+
+
+def _distances(gaps_ms: Sequence[int], has_icons: bool) -> list[float]:
+    """Every stop gets room to be seen, and the gaps share the rest. With too many, the line grows and scrolls."""
+    least_px = _STEP_PX if has_icons else _LEAST_STEP_PX
+    weights = [0.2 + log10(1 + gap_ms / 250) for gap_ms in gaps_ms]
+    spare_px = max(_WIDTH_PX - 2 * _MARGIN_PX - least_px * len(weights), 1.5 * sum(weights))
+    scale = spare_px / (sum(weights) or 1)
+    return [least_px + weight * scale for weight in weights]
 
 
 def _length(gap_ms: int) -> str:

@@ -101,6 +101,8 @@ def of_goal(view: Turn) -> Drawing:
             is_current = node.node_id == state.node_id
             if is_current and state.ending and state.ending.status in ("cancelled", "expired"):
                 looks = ("neutral", state.ending.status.capitalize(), "ban")
+            elif isinstance(node, TerminalNode) and looks[0] == "success":
+                looks = ("success", "Reached", "flag")
             nodes[node.node_id] = Mark(*looks, current=is_current, visits=state.visits.get(node.node_id, 0))
     for edge in graph.edges:
         match edge_state(state, edge)[0]:

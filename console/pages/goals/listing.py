@@ -8,7 +8,7 @@ from django.db.models import Q, QuerySet
 from django.http import QueryDict
 
 from console.pages.goals.names import node_title
-from console.pages.goals.why_short import short
+from console.pages.goals.why_short import blocker, short
 from goals import models, queries
 from goals.kernel import agenda
 from goals.kernel.state import GoalStatus, State
@@ -43,6 +43,7 @@ class Row:
     node: str
     waiting_for: str
     next_at_ms: int | None
+    is_stuck: bool
     has_fault: bool
 
 
@@ -93,5 +94,6 @@ def _row(view: queries.GoalView, names: dict[str, str]) -> Row:
         node_title(view, state.node_id),
         "" if state.ending else short(state),
         due.at_ms if due else None,
+        blocker(state).cause in ("failed", "uncertain"),
         bool(view.stored.fault),
     )

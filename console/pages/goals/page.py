@@ -15,7 +15,7 @@ from goals.kernel.values import Artifact
 from goals.queries import GoalView
 from orchestrations.spec.documents import Json
 
-RECORDS_LISTED = 20
+RECORDS_LISTED = 10
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ EDGES_ROUTED_WITH_CARE = 200
 _STUB = 22
 _LANES = (22, 40, 58, 76)
 _REACH = 200
-_BEND, _CROSSING, _SHARED_LINE, _THROUGH_NODE = 40, 60, 700, 3_000
+_BEND, _CROSSING, _OFF_CENTRE, _SHARED_LINE, _THROUGH_NODE = 40, 90, 110, 700, 3_000
 _RIGHT, _LEFT, _DOWN, _UP = (1, 0), (-1, 0), (0, 1), (0, -1)
 
 
@@ -72,7 +72,7 @@ class _Router:
         nodes = [box.grown(-1) if node in link else box.grown(8) for node, box in self.nodes.items() if self.careful]
         nodes = [box for box in nodes if box.meets(area)]
         lines = [line for line in self.lines if line[0].meets(area)]
-        shapes = sorted((_length(shape) + _BEND * len(shape), shape) for shape in set(self._shapes(source, target)))
+        shapes = sorted((_price(shape, source, target), shape) for shape in set(self._shapes(source, target)))
         least, best = inf, shapes[0][1]
         for price, shape in shapes:
             if price >= least:
@@ -129,6 +129,12 @@ class _Router:
         lines = [line for line, _ in self.lines if line.meets(area)]
         self.labels.append(min(spots(), key=cost)[1])
         return self.labels[-1]
+
+
+def _price(shape: Sequence[Point], source: Box, target: Box) -> float:
+    ends = ((shape[0], source), (shape[-1], target))
+    off_centre = sum(2 * x != box.left + box.right and 2 * y != box.top + box.bottom for (x, y), box in ends)
+    return _length(shape) + _BEND * len(shape) + _OFF_CENTRE * off_centre
 
 
 def _trouble(shape: Sequence[Point], link: Link, nodes: list[Box], lines: list[tuple[Box, Link]], enough: float) -> int:

@@ -93,7 +93,7 @@ class StepRow:
     @property
     def took_ms(self) -> int | None:
         step = self.state
-        return step.changed_at_ms - step.started_at_ms if step and step.status == "done" else None
+        return _rounded(step.changed_at_ms - step.started_at_ms) if step and step.status == "done" else None
 
     @property
     def failures(self) -> list[Failure]:
@@ -115,6 +115,10 @@ class StepRow:
     @property
     def is_repaired(self) -> bool:
         return self.step_id in self.run.repairs
+
+
+def _rounded(length_ms: int) -> int:
+    return length_ms if length_ms < 1_000 else round(length_ms, -3)
 
 
 def _note(entry: Json) -> Note:
@@ -178,7 +182,7 @@ class WaitRow:
 
     @property
     def lasted_ms(self) -> int:
-        return self.wait.updated_at_ms - self.wait.created_at_ms
+        return _rounded(self.wait.updated_at_ms - self.wait.created_at_ms)
 
     @property
     def facts(self) -> Json:

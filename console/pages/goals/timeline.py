@@ -14,7 +14,7 @@ from goals.kernel.turn import Turn
 from goals.queries import GoalView
 
 WINDOW_EVENTS = 600
-LISTED_SIGNIFICANT, LISTED_EVENTS = 25, 120
+LISTED_SIGNIFICANT, LISTED_EVENTS = 20, 120
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ def goal_or_404(request: PageRequest, goal_id: str) -> GoalView:
 def goals(request: PageRequest) -> HttpResponse:
     filters = listing.Filters(request.caller, request.GET)
     page = listing.page_of(request.caller, filters) if filters.is_valid() else None
-    context = {"filters": filters, "page": page, "is_filtered": any(request.GET.values())}
+    context: dict[str, object] = {"filters": filters, "page": page, "is_filtered": any(request.GET.values())}
     response = page_or_partial(request, "goals/list.html", "goals", context)
     response.status_code = 200 if page else 400
     return response

@@ -121,7 +121,8 @@ class _Teller:
         if wait.status == "escalated" and wait.alarm and wait.alarm.escalate_to:
             more += f", escalated to {self._addressee(wait.alarm.escalate_to)}"
         if wait.kind == "approval":
-            now = format_html("Waiting for approval of {}{}.", title, more)
+            link = ":" if wait.title.lower().startswith(("approv", "sign ", "review ")) else " of"
+            now = format_html("Waiting for approval{} {}{}.", link, title, more)
             return self._say(now, "It waits until somebody decides.", "warning", "hand")
         if wait.kind == "timer":
             return self._say(format_html("Waiting for the timer {}{}.", title, more), "", "violet", "timer")

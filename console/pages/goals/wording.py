@@ -52,6 +52,8 @@ def _of_goal(names: Names, entry: Entry, who: str) -> Words | None:
             return bookkeeping("A worker takes over the rest of a long chain of steps")
         case e.Continued():
             return bookkeeping("A worker carried on")
+        case e.Notified(escalation=True):  # the escalation itself has just been told
+            return bookkeeping(f"Notified {event.to or 'the admins'}", event.text)
         case e.Notified():
             return news(f"Notified {event.to or 'the admins'}", "bell", detail=event.text)
     return None
