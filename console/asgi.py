@@ -4,4 +4,4 @@ from django.conf import settings
 
 from console.server.front import Front
 
-application = Front(settings.WEB_THREADS, mounts={})
+application = Front(settings.WEB_THREADS)

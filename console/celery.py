@@ -53,7 +53,8 @@ def make_app() -> Celery:
         worker_cancel_long_running_tasks_on_connection_loss=False,
         beat_scheduler="celery.beat:Scheduler",  # keeps no file
         beat_schedule={
-            "sweep": {"task": "goals.sweep", "schedule": SWEEP_EVERY_S, "options": {"expires": SWEEP_EXPIRES_S}}
+            "sweep": {"task": "goals.sweep", "schedule": SWEEP_EVERY_S, "options": {"expires": SWEEP_EXPIRES_S}},
+            "expire_webhooks": {"task": "goals.expire_webhooks", "schedule": 600, "options": {"expires": 600}},
         },
     )
     celery.autodiscover_tasks(["goals"])

@@ -34,6 +34,7 @@ INSTALLED_APPS = [
     "orchestrations.tenancy",
     "orchestrations",
     "goals",
+    "goals.webhooks",
     "goals.deliveries",
     "console",
     "console.pages",

@@ -13,6 +13,7 @@ from goals.deliveries import backlog
 from goals.kernel.agenda import DueKind
 from goals.kernel.commands import Tick
 from goals.store import due
+from goals.webhooks import matching
 from orchestrations.clock import now_ms
 from orchestrations.tenancy.actor import ENGINE
 
@@ -60,6 +61,17 @@ def deliver(destination_pk: int) -> None:
         backlog.work_off(destination_pk)
     except (OperationalError, InterfaceError) as error:
         logger.warning("Deliveries will wait until the database is back: %s", error)
+
+
+@shared_task(name="goals.match_webhook")
+def match_webhook(goal_pk: int, number: int) -> None:
+    with isolated(goal_pk, "webhook", number):
+        matching.match(goal_pk, number)
+
+
+@shared_task(name="goals.expire_webhooks")
+def expire_webhooks() -> None:
+    matching.expire()
 
 
 def _once_due(goal_pk: int, kind: DueKind, number: int) -> tuple[int, str] | None:

@@ -12,7 +12,9 @@ from tests.support.server import PROJECT_DIR
 @pytest.mark.django_db
 def test_no_migration_is_missing():
     # Named, because Django passes over an app that has no migrations at all.
-    call_command("makemigrations", "tenancy", "orchestrations", "goals", "deliveries", "--check", "--dry-run")
+    call_command(
+        "makemigrations", "tenancy", "orchestrations", "goals", "deliveries", "webhooks", "--check", "--dry-run"
+    )
 
 
 def test_the_lock_file_is_plain_pins_that_satisfy_every_dependency():

@@ -1,6 +1,7 @@
 """What every route shares: who is calling, one parser, and the one place where a refusal becomes HTTP."""
 
 import logging
+import re
 from typing import Annotated, Any, TypeVar
 
 import msgspec
@@ -37,6 +38,7 @@ _STATUSES = {
     errors.Unprocessable: 422,
 }
 _AUTHORING_PATHS = ("/api/orchestrations", "/api/automations/v2")
+_RUN_PATH = re.compile(r"/v2/(runs/|events$|[^/]+/(runs|run_now)$)")
 
 logger = logging.getLogger(__name__)
 
@@ -82,7 +84,7 @@ def error(status: int, code: str, detail: str, **more: Any) -> HttpResponse:
 
 def answer_exception(request: HttpRequest, raised: Exception) -> HttpResponse:
     if detail := _malformation(request, raised):
-        authoring = request.path_info.startswith(_AUTHORING_PATHS) and "/v2/runs/" not in request.path_info
+        authoring = request.path_info.startswith(_AUTHORING_PATHS) and not _RUN_PATH.search(request.path_info)
         return error(400, errors.InvalidDefinition.code if authoring else InvalidRequest.code, detail)
     match raised:
         case OrchestrationInvalid():

@@ -14,8 +14,10 @@ from console.api import (
     rehearsals,
     runs,
     tasks,
+    webhooks,
     workflows,
 )
+from console.mcp import routes as mcp
 
 api = NinjaAPI(
     title="Outlast",
@@ -30,6 +32,8 @@ for raised in (Exception, ninja_errors.HttpError, ninja_errors.ValidationError, 
 
 api.add_router("/automations/v2", runs.router, tags=["runs"])
 api.add_router("/automations/v2", workflows.router, tags=["workflows"])
+api.add_router("/automations/v2", webhooks.router, tags=["webhooks"])
+api.add_router("/webhooks", webhooks.callbacks, tags=["webhooks"])
 api.add_router("/orchestrations", orchestrations.router, tags=["orchestrations"])
 api.add_router("/orchestrations", rehearsals.router, tags=["orchestrations"])
 api.add_router("/goals", goals.router, tags=["goals"])
@@ -37,6 +41,7 @@ api.add_router("/goals", goal_controls.router, tags=["goals"])
 api.add_router("/tasks", tasks.router, tags=["tasks"])
 api.add_router("/cases", cases.router, tags=["cases"])
 api.add_router("", deliveries.router, tags=["deliveries"])
+api.add_router("", mcp.router, tags=["mcp"])
 
 
 @api.get("/global/health", auth=None, tags=["system"])

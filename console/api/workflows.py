@@ -1,10 +1,10 @@
 from django.http import HttpResponse
 from ninja import Router
 
-from console.api.http import ApiRequest, answer
+from console.api.http import ApiRequest, Reason, answer
 from console.api.wire import definitions
 from orchestrations import workflows
-from orchestrations.spec.shapes import Instant
+from orchestrations.spec.shapes import Instant, Shape
 from orchestrations.spec.workflow import Workflow
 
 router = Router()
@@ -12,6 +12,10 @@ router = Router()
 
 class WorkflowPatch(Workflow):
     expected_updated_at_ms: Instant | None = None
+
+
+class StatusChange(Shape):
+    reason: Reason | None = None
 
 
 @router.post("")
@@ -45,3 +49,14 @@ def delete_workflow(request: ApiRequest, automation_id: str) -> HttpResponse:
     """Goals go on with the copy in their version."""
     workflows.delete(request.auth, automation_id)
     return answer({"ok": True, "deleted": True, "automation_id": automation_id})
+
+
+@router.post("/{automation_id}/pause")
+def pause_workflow(request: ApiRequest, automation_id: str, body: StatusChange) -> HttpResponse:
+    """Its webhook triggers start no run until it is resumed. Goals, open runs and `run_now` are not affected."""
+    return answer(definitions.workflow_envelope(workflows.update(request.auth, automation_id, {"status": "paused"})))
+
+
+@router.post("/{automation_id}/resume")
+def resume_workflow(request: ApiRequest, automation_id: str, body: StatusChange) -> HttpResponse:
+    return answer(definitions.workflow_envelope(workflows.update(request.auth, automation_id, {"status": "active"})))

@@ -1,15 +1,8 @@
 """The ASGI application: limits the body, lets Django answer, and does the waiting for answers that wait."""
 
-from collections.abc import Mapping
 from tempfile import SpooledTemporaryFile
 
-from asgiref.typing import (
-    ASGI3Application,
-    ASGIReceiveCallable,
-    ASGIReceiveEvent,
-    ASGISendCallable,
-    HTTPScope,
-)
+from asgiref.typing import ASGIReceiveCallable, ASGISendCallable, HTTPScope
 
 from console.server.bodies import BodyTooLarge, ClientGone, discard_body, read_body
 from console.server.bridge import Bridge, Download, error_response, send_download, send_response
@@ -19,12 +12,9 @@ from orchestrations import limits
 
 
 class Front:
-    """`mounts` maps exact paths to other ASGI applications, which stand behind the same limit on bodies."""
-
-    def __init__(self, threads: int, mounts: Mapping[str, ASGI3Application]) -> None:
+    def __init__(self, threads: int) -> None:
         self._bridge = Bridge(threads)
         self._waiting = WaitingRoom(self._bridge)
-        self._mounts = mounts
 
     def stop_waiting(self) -> None:
         """Ends every stream and long poll. The server would otherwise wait for them before it stops."""
@@ -40,8 +30,6 @@ class Front:
                 return await _refuse(receive, send, 408, "request_timeout", "The request body stopped arriving.")
             except ClientGone:
                 return None
-            if mounted := self._mounts.get(scope["path"]):
-                return await mounted(scope, _replaying(body.read(), receive), send)
             answer = await self._bridge.respond(scope, body, size_bytes)
 
         match answer:
@@ -61,12 +49,3 @@ async def _refuse(receive: ASGIReceiveCallable, send: ASGISendCallable, status: 
     await send_response(send, response, more=True)
     await discard_body(receive)
     await send({"type": "http.response.body", "body": b"", "more_body": False})
-
-
-def _replaying(body: bytes, receive: ASGIReceiveCallable) -> ASGIReceiveCallable:
-    unread: list[ASGIReceiveEvent] = [{"type": "http.request", "body": body, "more_body": False}]
-
-    async def replay() -> ASGIReceiveEvent:
-        return unread.pop() if unread else await receive()
-
-    return replay

@@ -95,16 +95,23 @@ class Tick(Command):
 @dataclass(frozen=True)
 class Pause(Command):
     reason: str | None = None
+    run: int = 0  # where one is named, the goal must be in that run
 
 
 @dataclass(frozen=True)
 class Resume(Command):
     reason: str | None = None
+    run: int = 0
 
 
 @dataclass(frozen=True)
 class Cancel(Command):
     reason: str | None = None
+    run: int = 0
+    key: str | None = None
+
+    def once(self) -> Once | None:
+        return Once("cancel", self.key, digest(self.reason)) if self.key else None
 
 
 @dataclass(frozen=True)
@@ -175,6 +182,10 @@ class DecideHandoff(ForOperators):
     handoff: int
     approve: bool
     reason: str | None = None
+    key: str | None = None
+
+    def once(self) -> Once | None:
+        return Once("decisions", self.key, digest([self.handoff, self.approve, self.reason])) if self.key else None
 
 
 # Waits

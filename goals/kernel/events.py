@@ -187,6 +187,7 @@ class StepFailed(StepEvent, tag="step.failed"):
     then: Literal["backoff", "failed", "uncertain"] = "failed"
     retry_at_ms: int | None = None
     usage: Usage = NO_USAGE
+    may_have_acted: bool = False  # and is safe to repeat only under the same effect key
 
 
 class StepCancelled(StepEvent, tag="step.cancelled"):

@@ -69,13 +69,15 @@ def _fold_step(state: State, run: Run, step: StepState, entry: Entry) -> None:
             step.journal += (event.entry,)
             _spend(state, run, event.usage)
         case e.StepCompleted():
-            step.status, step.output, step.decision, step.acted = "done", event.output, event.decision, event.acted
+            step.status, step.output, step.decision = "done", event.output, event.decision
+            step.acted |= event.acted
             step.attempt, step.finished_cursor = max(step.attempt, 1), entry.cursor
             _spend(state, run, event.usage)
         case e.StepSkipped():
             step.status = "skipped"
         case e.StepFailed():
             step.status, step.attempt, step.retry_at_ms = event.then, event.attempt, event.retry_at_ms
+            step.acted |= event.may_have_acted
             step.failures = (*step.failures, Failure(event.attempt, event.error, entry.at_ms))[-FAILURES_KEPT:]
             _spend(state, run, event.usage)
         case e.StepCancelled():

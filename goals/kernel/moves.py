@@ -56,6 +56,10 @@ def cancel_step(turn: Turn, run: Run, step_id: str) -> None:
         error = "The run was cancelled while this task was open, so it may have been done."
         turn.emit(e.StepFailed(run.number, step_id, step.attempt, error, "uncertain"))
         return
+    if step.acted:
+        error = "The run was cancelled between attempts, and an earlier one may have acted."
+        turn.emit(e.StepFailed(run.number, step_id, step.attempt, error, "uncertain"))
+        return
     if wait := turn.state.waits.get(step.wait):
         turn.emit(e.WaitCancelled(wait.number, wait.kind))
     turn.emit(e.StepCancelled(run.number, step_id))

@@ -10,6 +10,8 @@ from goals.kernel.scope import outputs_of
 from goals.kernel.state import Handoff, Wait
 from goals.kernel.turn import Turn
 from goals.kernel.values import Artifact, to_usd
+from goals.standalone import is_alone
+from goals.webhooks.matching import ACTOR_PREFIX
 from orchestrations.spec.documents import Json
 from orchestrations.tenancy.models import Workspace
 
@@ -134,7 +136,7 @@ class Records:
             "automation_id": run.automation_id,
             "goal_id": self.goal_id,
             "tenant_context": self.tenant,
-            "trigger_type": "orchestration_handoff" if run.handoff else "goal_start",
+            "trigger_type": self._trigger_type(run),
             "status": self.run_status(run),
             "created_at_ms": run.created_at_ms,
             "updated_at_ms": run.updated_at_ms,
@@ -145,6 +147,11 @@ class Records:
             "total_tokens": run.usage.tokens,
             "estimated_cost_usd": to_usd(run.usage.cost_nano_usd),
         }
+
+    def _trigger_type(self, run: Run) -> str:
+        if is_alone(self.state):
+            return "webhook" if self.state.started_by.startswith(ACTOR_PREFIX) else "manual"
+        return "orchestration_handoff" if run.handoff else "goal_start"
 
     def automation_run(self, run: Run) -> Json:
         """On the workflow routes, whose client knows neither of these statuses."""

@@ -151,9 +151,9 @@ def _attempt_failed(
         turn.emit(failed("uncertain"))
     elif retryable and attempts < policy.max_attempts and not abandoned:
         delay_ms = backoff_ms(policy.initial_delay_ms, attempts, seed=f"{turn.state.goal_id}/{turn.state.cursor}")
-        turn.emit(failed("backoff", turn.now_ms + max(delay_ms, retry_after_ms)))
+        turn.emit(failed("backoff", turn.now_ms + max(delay_ms, retry_after_ms), may_have_acted=may_have_acted))
     else:
-        turn.emit(failed("failed"))
+        turn.emit(failed("failed", may_have_acted=may_have_acted))
 
 
 def backoff_ms(initial_ms: int, attempts: int, *, seed: str) -> int:

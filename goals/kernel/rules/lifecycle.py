@@ -7,7 +7,7 @@ from goals.kernel import events as e
 from goals.kernel import ids, moves, scope
 from goals.kernel.arrivals import planned_arrival
 from goals.kernel.commands import APPLIED, Outcome
-from goals.kernel.refusals import InvalidRequest, StateConflict
+from goals.kernel.refusals import InvalidRequest, RunNotFound, StateConflict
 from goals.kernel.state import Policy
 from goals.kernel.turn import Turn
 from goals.kernel.values import to_nano_usd
@@ -56,7 +56,17 @@ def _begin(
         raise InvalidRequest(f"{root.title} cannot open with this `metadata`: {error}") from None
 
 
+def _require_in_run(turn: Turn, number: int) -> None:
+    """What is asked of a run that is over must not reach whatever its goal has gone on to."""
+    state = turn.state
+    if number > state.run_count:
+        raise RunNotFound("There is no such run.")
+    if number and state.ending is None and (number != state.visit.run or state.has_finished_node):
+        raise StateConflict("That run is over. Ask this of its goal instead.")
+
+
 def pause(turn: Turn, command: c.Pause) -> Outcome:
+    _require_in_run(turn, command.run)
     turn.require_open()
     if turn.state.hold:
         return Outcome("already_paused")
@@ -65,6 +75,7 @@ def pause(turn: Turn, command: c.Pause) -> Outcome:
 
 
 def resume(turn: Turn, command: c.Resume) -> Outcome:
+    _require_in_run(turn, command.run)
     turn.require_open()
     if not turn.state.hold:
         return Outcome("not_paused")
@@ -73,6 +84,7 @@ def resume(turn: Turn, command: c.Resume) -> Outcome:
 
 
 def cancel(turn: Turn, command: c.Cancel) -> Outcome:
+    _require_in_run(turn, command.run)
     if turn.state.ending:
         return Outcome("already_ended")
     moves.end_goal(turn, "cancelled", "person", command.reason)

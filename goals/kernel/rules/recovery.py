@@ -1,9 +1,12 @@
 """What a person can do about a step that failed or may have acted, all within the same run."""
 
+from pydantic.alias_generators import to_camel
+
 from goals.kernel import commands as c
 from goals.kernel import events as e
 from goals.kernel import moves
 from goals.kernel.commands import Outcome
+from goals.kernel.permissions import authorize
 from goals.kernel.refusals import InvalidRequest, RunNotFound, StateConflict, StepNotFound
 from goals.kernel.run_state import BUSY, Run
 from goals.kernel.turn import Turn
@@ -36,7 +39,9 @@ def _require_going_on(turn: Turn, run: Run) -> None:
 
 def require_failed(turn: Turn, number: int, step_id: str) -> Run:
     run = _run_at_hand(turn, number, step_id)
-    if not step_id.startswith(UNDO_PREFIX):
+    if step_id.startswith(UNDO_PREFIX):
+        authorize(turn.actor, c.Compensate)
+    else:
         _require_going_on(turn, run)
     if step_id in run.steps_in("uncertain"):
         raise StateConflict(f"Step `{step_id}` may have acted. Decide whether it happened instead.")
@@ -92,8 +97,10 @@ def repair(turn: Turn, command: c.RepairStep) -> Outcome:
     run = require_repairable(turn, command.run, command.step_id)
     workflow = turn.workflow(run)
     before = workflow.steps[command.step_id]
+    place = {"node_id": before.node_id, "depends_on": before.depends_on}
+    implied = {name: value for name, value in place.items() if to_camel(name) not in command.definition}
     try:
-        step = Step.read({"node_id": before.node_id, "depends_on": before.depends_on, **command.definition})
+        step = Step.read({**implied, **command.definition})
         if (step.node_id, set(step.depends_on)) != (before.node_id, set(before.depends_on)):
             raise InvalidRequest("A repair cannot change a step's `node_id` or `depends_on`.")
         steps = [step if other is before else other for other in workflow.flow.nodes]

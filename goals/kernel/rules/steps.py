@@ -50,7 +50,7 @@ def _start(turn: Turn, run: Run, step: Step) -> None:
     try:
         if reason := _reason_to_skip(turn, run, step):
             turn.emit(e.StepSkipped(run.number, step.node_id, reason))
-        elif _speaks_or_acts(step) and run.outcome is None and (by := replies.overtaker(turn)):
+        elif _speaks_or_acts(step) and not (run.outcome or run.undo_order) and (by := replies.overtaker(turn)):
             replies.overtake(turn, run, step.node_id, by)
         else:
             _perform(turn, run, step)

@@ -1,0 +1,16 @@
+from django.apps import AppConfig
+from django.db.models.signals import post_delete, post_save
+
+
+class WebhooksConfig(AppConfig):
+    name = "goals.webhooks"
+
+    def ready(self) -> None:
+        """Definitions lie a layer below and know nothing of triggers, so we listen for their changes."""
+        from goals.webhooks import naming
+        from orchestrations.models import Orchestration, StoredWorkflow, Version
+
+        post_save.connect(naming.on_workflow_saved, StoredWorkflow)
+        post_save.connect(naming.on_draft_saved, Orchestration)
+        post_save.connect(naming.on_version_saved, Version)
+        post_delete.connect(naming.on_workflow_deleted, StoredWorkflow)

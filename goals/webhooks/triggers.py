@@ -1,0 +1,162 @@
+"""Making, changing and reading a workspace's triggers."""
+
+import json
+import secrets
+from dataclasses import dataclass, field
+
+from django.db import transaction
+from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet
+
+from goals.models import Goal
+from goals.webhooks import signatures
+from goals.webhooks.models import Delivery, Trigger
+from goals.webhooks.refusals import DeliveryNotFound, TriggerNotFound
+from orchestrations import workflows
+from orchestrations.authoring import as_document, next_stamp_ms, require_author
+from orchestrations.clock import now_ms
+from orchestrations.spec.documents import Json
+from orchestrations.tenancy import vault
+from orchestrations.tenancy.access import Caller
+from orchestrations.tenancy.models import Workspace
+
+OPEN_STATUSES = ("active", "waiting", "paused")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What is None stays as it is."""
+
+    name: str | None = None
+    provider: str | None = None
+    signature_scheme: signatures.SchemeName | None = None
+    enabled: bool | None = None
+    labels: dict[str, Json] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Tally:
+    count: int
+    last_at_ms: int
+
+
+def in_service() -> QuerySet[Trigger]:
+    """A trigger outlives its workflow while an open goal's version names it."""
+    open_goals = Goal.objects.filter(
+        orchestration=OuterRef("version__orchestration"), version=OuterRef("version__number"), status__in=OPEN_STATUSES
+    )
+    namings = Trigger.named_by.through.objects.filter(Exists(open_goals), trigger=OuterRef("pk"))
+    rows: QuerySet[Trigger] = Trigger.objects.filter(Q(orphaned=False) | Exists(namings))
+    return rows
+
+
+def all_of(workspace: Workspace) -> QuerySet[Trigger]:
+    return in_service().filter(workspace=workspace).order_by("name", "pk")
+
+
+def of_workflow(workspace: Workspace, automation_id: str) -> list[Trigger]:
+    found = list(all_of(workspace).filter(automation_id=automation_id))
+    if not found:
+        workflows.get(workspace, automation_id)
+    return found
+
+
+def get(workspace: Workspace, trigger_id: str, automation_id: str | None = None) -> Trigger:
+    found = all_of(workspace).filter(trigger_id=trigger_id).first()
+    if found is None or automation_id not in (None, found.automation_id):
+        raise TriggerNotFound(f"There is no webhook trigger `{trigger_id}` here.")
+    return found
+
+
+def locked(trigger_pk: int) -> Trigger:
+    found: Trigger | None = Trigger.objects.select_for_update(no_key=True).filter(pk=trigger_pk).first()
+    if found is None:
+        raise TriggerNotFound("This webhook trigger has been deleted.")
+    return found
+
+
+@transaction.atomic
+def create(caller: Caller, automation_id: str, settings: Settings, secret: str | None = None) -> tuple[Trigger, str]:
+    """With its secret, which is never shown again."""
+    require_author(caller)
+    workflows.get(caller.workspace, automation_id, lock=True)  # so that it is not deleted meanwhile
+    provider, stamp_ms = settings.provider or "custom", now_ms()
+    trigger = Trigger(
+        workspace=caller.workspace,
+        trigger_id=f"trigger-{secrets.token_hex(10)}",
+        path_token=secrets.token_hex(20),
+        automation_id=automation_id,
+        name=provider,
+        provider=provider,
+        signature_scheme=signatures.DEFAULT_SCHEME,
+        created_at_ms=stamp_ms,
+        updated_at_ms=stamp_ms,
+    )
+    _apply(trigger, settings)
+    secret = _give_secret(trigger, secret)
+    trigger.save()
+    return trigger, secret
+
+
+@transaction.atomic
+def update(caller: Caller, trigger: Trigger, settings: Settings) -> Trigger:
+    require_author(caller)
+    trigger = locked(trigger.pk)
+    if settings.signature_scheme not in (None, trigger.signature_scheme):
+        signatures.require_usable(vault.unseal(trigger.secret), str(settings.signature_scheme))
+    _apply(trigger, settings)
+    return _saved(trigger)
+
+
+@transaction.atomic
+def rotate(caller: Caller, trigger: Trigger, secret: str | None = None) -> tuple[Trigger, str]:
+    """The old secret stops working at once."""
+    require_author(caller)
+    trigger = locked(trigger.pk)
+    secret = _give_secret(trigger, secret)
+    trigger.secret_version += 1
+    trigger.rotated_at_ms, trigger.rotated_by = now_ms(), caller.actor.name
+    return _saved(trigger), secret
+
+
+@transaction.atomic
+def delete(caller: Caller, trigger: Trigger) -> None:
+    require_author(caller)
+    locked(trigger.pk).delete()
+
+
+def deliveries(trigger: Trigger) -> QuerySet[Delivery]:
+    """Newest first."""
+    return trigger.deliveries.defer("payload").order_by("-pk")
+
+
+def delivery(trigger: Trigger, delivery_id: str) -> Delivery:
+    if (found := deliveries(trigger).filter(delivery_id=delivery_id).first()) is None:
+        raise DeliveryNotFound(f"This trigger has no delivery `{delivery_id}`.")
+    return found
+
+
+def tallies(trigger: Trigger) -> dict[str, Tally]:
+    """Its deliveries, by status."""
+    rows = trigger.deliveries.values_list("status").annotate(Count("pk"), Max("received_at_ms"))
+    return {status: Tally(count, last_at_ms) for status, count, last_at_ms in rows}
+
+
+def _apply(trigger: Trigger, settings: Settings) -> None:
+    trigger.name = (settings.name or "").strip() or trigger.name
+    trigger.provider = settings.provider or trigger.provider
+    trigger.signature_scheme = settings.signature_scheme or trigger.signature_scheme
+    trigger.enabled = trigger.enabled if settings.enabled is None else settings.enabled
+    trigger.labels = as_document(json.loads(trigger.labels) | settings.labels)
+
+
+def _give_secret(trigger: Trigger, chosen: str | None) -> str:
+    secret = signatures.new_secret() if chosen is None else chosen.strip()
+    signatures.require_usable(secret, trigger.signature_scheme)
+    trigger.secret = vault.seal(secret)
+    return secret
+
+
+def _saved(trigger: Trigger) -> Trigger:
+    trigger.updated_at_ms = next_stamp_ms(trigger.updated_at_ms)
+    trigger.save()
+    return trigger
