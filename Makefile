@@ -3,7 +3,7 @@ BIN := .venv/bin
 DENO := DENO_NO_UPDATE_CHECK=1 $(BIN)/deno
 JS = --quiet --config .ci/deno.jsonc $(shell find static/js -name '*.js')
 
-.PHONY: run test bench lint lock system-programs
+.PHONY: run test bench screenshots lint lock system-programs
 
 run: .venv/installed
 	$(BIN)/python manage.py serve --demo
@@ -22,6 +22,9 @@ lint: .venv/installed
 
 bench: .venv/installed system-programs
 	$(BIN)/python -m tests.benchmarks $(ONLY)
+
+screenshots: .venv/installed system-programs
+	$(BIN)/python -m tests.screenshots $(ONLY)
 
 # Needs uv. Versions that are already locked stay, unless you pass UPGRADE=--upgrade.
 lock:

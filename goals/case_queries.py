@@ -2,7 +2,7 @@
 
 from django.db.models import QuerySet
 
-from goals import models
+from goals import models, queries
 from goals.kernel.case_state import Message
 from goals.kernel.refusals import CaseNotFound, InvalidRequest
 from goals.queries import GoalView
@@ -58,6 +58,13 @@ def cases(
     exact = {"key": key, "status": status, "assignee": assignee}
     rows = rows.filter(**{column: value for column, value in exact.items() if value is not None})
     return views(caller, (search.matching(rows, caller.workspace.pk, q) if q else rows)[:limit])
+
+
+def generations(caller: Caller, view: GoalView, limit: int) -> list[GoalView]:
+    """Those before this one, the latest first."""
+    home = view.stored.home
+    earlier = models.Goal.objects.filter(case=home.case_pk, pk__lt=home.goal_pk).order_by("-pk")
+    return queries.views(caller, earlier[:limit])
 
 
 def conversation(view: GoalView) -> QuerySet[models.Message]:

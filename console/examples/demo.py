@@ -1,14 +1,22 @@
-"""The demo workspace: the examples, with real goals and cases on them."""
+"""The demo workspace: the examples, with three weeks of goals and cases that the real engine has run."""
 
 from django.db import transaction
 
-from console.examples import catalogue
-from goals import engine
-from goals.kernel.commands import Receive
-from orchestrations import library
-from orchestrations.tenancy.access import Caller, caller_for, ensure_member
+from console.examples import catalogue, stage
+from console.examples.stories import STORIES, Cast
+from orchestrations import clock, library
+from orchestrations.spec.durations import parse_duration
+from orchestrations.tenancy.access import caller_for, ensure_member
 from orchestrations.tenancy.actor import Role
 from orchestrations.tenancy.models import Membership, Team
+
+# A user belongs to the whole installation, so these have names that no real one will have.
+_OTHERS = {
+    "alice@example.com": Role.OPERATOR,
+    "bob@example.com": Role.OPERATOR,
+    "shop@example.com": Role.SERVICE,
+    "billing@example.com": Role.SERVICE,
+}
 
 
 @transaction.atomic
@@ -16,22 +24,15 @@ def load() -> Membership:
     """Returns its admin. It runs at every `serve --demo`, and leaves a demo that is already there as it is."""
     admin = ensure_member("demo", "demo", Role.ADMIN)
     if not library.all_of(admin.workspace).exists():
-        Team.objects.get_or_create(workspace=admin.workspace, name="tier-2")[0].members.add(admin)
-        _fill(caller_for(admin))
+        _fill(admin)
     return admin
 
 
-def _fill(caller: Caller) -> None:
-    for example in ("delivery", "support"):
-        catalogue.publish(caller, example)
-    engine.start(caller, "delivery", "Move the invoices to the new database", "demo-1", {"passes_in_round": 1})
-    engine.start(caller, "delivery", "Ship the new checkout page", "demo-2", {"passes_in_round": 3})
-    conversations = {
-        "ticket-1001": ["I would like a refund for order 5521.", "Sorry, I mean an exchange: it is the wrong size."],
-        "ticket-1002": ["I was charged twice for order 7740."],
-        "ticket-1003": ["Do you ship to Iceland?"],
-    }
-    for key, texts in conversations.items():
-        for place, text in enumerate(texts):
-            event = Receive(f"demo-{place}", author=f"{key}@example.com", text=text, subject=texts[0])
-            engine.tell_case(caller, "support", key, event)
+def _fill(admin: Membership) -> None:
+    others = [ensure_member("demo", name, role) for name, role in _OTHERS.items()]
+    Team.objects.get_or_create(workspace=admin.workspace, name="tier-2")[0].members.add(admin, others[0])
+    cast = Cast(*map(caller_for, [admin, *others]))
+    with clock.set_to(clock.now_ms() - parse_duration("28 d")):
+        for example in ("delivery", "support"):
+            catalogue.publish(cast.you, example)
+    stage.play(admin.workspace, [story(cast) for story in STORIES])

@@ -26,14 +26,14 @@ class Entry:
 
 SIDEBAR = [
     Entry("Queue", "queue", "inbox"),
-    Entry("Needs attention", "attention", "hand"),
+    Entry("Needs attention", "attention", "hand", counter="console.pages.attention.views.count"),
     Entry("Goals", "goals", "target"),
     Entry("Reports", "reports", "chart-column"),
     Entry("Orchestrations", "orchestrations", "network", "Library"),
     Entry("Workflows", "workflows", "workflow", "Library"),
 ]
 
-BELL = Entry("Notifications", "notifications", "bell")
+BELL = Entry("Notifications", "notifications", "bell", counter="console.pages.attention.bell.unread")
 
 SETTINGS = [
     Entry("Members", "settings_members", "users", "Workspace", Role.ADMIN),

@@ -53,12 +53,6 @@ def matching(rows: QuerySet[models.Case], workspace_pk: int, typed: str) -> Quer
     return rows.filter(*(_Holds([f"{workspace_pk}_{term}" for term in terms]) for terms in words))
 
 
-def mentions(message: Message, typed: str) -> bool:
-    """Whether a search would find one of its words in this message."""
-    held = " " + " ".join(_terms(f"{message.author or ''} {message.text[:TEXT_CHARS]}"))
-    return any(all(f" {term}" in held for term in terms) for terms in _sought(typed[:QUERY_CHARS]))
-
-
 def _row(workspace_pk: int, case_pk: int, seq: int, terms: Iterable[str]) -> Columns:
     """Each term begins with its workspace, so a search never walks another's."""
     text = " ".join(f"{workspace_pk}_{term}" for term in dict.fromkeys(terms))

@@ -34,7 +34,8 @@ function explain({ xhr, requestConfig }) {
   const element = copyOf(document.getElementById("refusal-template"));
   element.id = `refusal-${++serial}`; // with an id, no morph mistakes it for another element
   all("span", element)[0].textContent = sentence;
-  const slot = all("[data-refusals]", source)[0];
+  const row = requestConfig.elt.closest("[data-row]");
+  const slot = row && source !== requestConfig.elt && source.contains(row) ? row : all("[data-refusals]", source)[0];
   const actions = all(".form-actions", source).at(-1);
   if (slot) slot.append(element);
   else if (actions) actions.before(element);

@@ -73,7 +73,7 @@ def test_the_order_of_conditions_is_a_change(support):
 def test_a_changed_step_is_marked_on_the_nodes_that_run_it(support):
     support["workflows"][2]["flow"]["nodes"][1]["wait"]["timeout"]["expires_after_ms"] = 3_600_000
     (change,) = changes(EXAMPLES["support"], support)
-    assert (change.title, change.node_ids) == ("Approve the refund, in Refund", ("refund",))
+    assert (change.title, change.node_ids) == ("Refund, in Refund", ("refund",))
     assert list(map(str, change.details)) == ["Wait › timeout › expires after: 2 h → 1 h"]
 
 

@@ -158,11 +158,17 @@ def api_as(db):
     def connect(role="admin", workspace="acme", user=None):
         token = access.issue_token(access.ensure_member(workspace, user or role, Role(role)))
         transport, headers = httpx.WSGITransport(WSGIHandler()), {"Authorization": f"Bearer {token}"}
-        return Api(httpx.Client(transport=transport, base_url="http://localhost/api", headers=headers))
+        hooks = {"request": [keep_connection]}
+        return Api(
+            httpx.Client(transport=transport, base_url="http://localhost/api", headers=headers, event_hooks=hooks)
+        )
 
-    # As in Django's own test client: a request must not close the connection that holds the test's transaction.
-    for signal in (signals.request_started, signals.request_finished):
-        signal.disconnect(close_old_connections)
+    def keep_connection(_request=None):
+        """It holds the test's transaction. Django's own test client undoes this after each of its requests."""
+        for signal in (signals.request_started, signals.request_finished):
+            signal.disconnect(close_old_connections)
+
+    keep_connection()
     yield connect
     for signal in (signals.request_started, signals.request_finished):
         signal.connect(close_old_connections)

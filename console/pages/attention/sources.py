@@ -8,7 +8,9 @@ from django.utils.module_loading import import_string
 from orchestrations.tenancy.access import Caller
 
 # The dotted path of each `Source`.
-SOURCES: list[str] = []
+SOURCES: list[str] = [
+    "console.pages.attention.of_goals.SOURCE",
+]
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,7 @@ class Item:
     retry: str = ""  # what its source's `retry` takes. With it, the row has a Retry button and can be retried in bulk.
     template: str = ""  # for anything more in the row. It sees `item`.
     context: Mapping[str, object] = field(default_factory=dict)
+    has_buttons: bool = False  # its template draws them, Retry included
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,103 @@
+"""The case page, live or replayed at a cursor."""
+
+from django import forms
+from django.http import Http404, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_safe
+
+from console.accounts.guard import PageRequest, signed_in
+from console.downloads import download
+from console.pages.cases import clocks, people, thread
+from console.pages.cases.finding import find_case
+from console.pages.cases.footers import footers_of
+from console.pages.cases.queue import PRIORITIES
+from console.pages.cases.updates import obstacles
+from console.pages.goals import controls, replay, timeline
+from console.pages.responses import page_or_partial, unchanged
+from console.pages.times import MINUTE_MS
+from goals import case_queries
+from goals.conversation import PAGE_MESSAGES
+from goals.queries import GoalView
+from orchestrations import limits
+from orchestrations.errors import Gone, NotFound, Refusal
+from orchestrations.spec.documents import digest, storable
+from orchestrations.tenancy.access import Caller
+
+GENERATIONS_SHOWN = 10
+
+
+class Address(forms.Form):
+    generation = forms.IntegerField(min_value=1, max_value=limits.COUNT, required=False)
+    through = forms.IntegerField(min_value=1, max_value=limits.COUNT, required=False)  # the last message shown
+
+
+@require_safe
+@signed_in()
+def case(request: PageRequest, case_id: str) -> HttpResponse:
+    caller, address = request.caller, Address(request.GET)
+    if not address.is_valid():
+        raise Http404
+    live = find_case(caller, case_id, address.cleaned_data["generation"])
+    try:
+        cursor = replay.cursor_in(request)
+        cursor = live.state.cursor if cursor is None and live.case.superseded else cursor
+        view = live if cursor is None else live.at(cursor)
+    except Refusal as refusal:
+        status = 410 if isinstance(refusal, Gone) else 400
+        return render(request, "cases/no_replay.html", {"refusal": refusal, "case_id": case_id}, status=status)
+    through_seq = min(address.cleaned_data["through"] or view.last_seq, view.last_seq)
+    shown = thread.stretch(view, through_seq)
+    footers = footers_of(view, shown.messages)
+    # Deliveries change without an event, and meters with time alone.
+    seen = [live.state.goal_id, live.state.cursor, cursor, through_seq, caller.actor.role, live.stored.fault]
+    version = digest([*seen, view.now_ms // MINUTE_MS, str(footers)])
+    if same := unchanged(request, version):
+        return same
+    context = {
+        "version": version,
+        "items": thread.items(caller, view, shown, footers),
+        "first_seq": shown.messages[0].seq if shown.messages else 1,
+        "through_seq": through_seq,
+        "page_messages": PAGE_MESSAGES,
+        "timeline": timeline.stored(live, cursor),
+        "is_earlier_generation": live.case.superseded,
+        **_about(caller, view, is_replay=cursor is not None),
+    }
+    return page_or_partial(request, "cases/case.html", "case", context)
+
+
+def _about(caller: Caller, view: GoalView, *, is_replay: bool) -> dict[str, object]:
+    details, started = view.case.details, [clock for clock in view.case.clocks.values() if clock.state != "idle"]
+    return {
+        "view": view,
+        "details": details,
+        "frozen_at_ms": view.now_ms if is_replay else None,
+        "cannot": obstacles(view, is_replay=is_replay),
+        "decisions": controls.decisions(view, is_replay) + _ways_to_resume(view, is_replay),
+        "sums": [clocks.arithmetic_of(view, clock) for clock in started],
+        "idle_clocks": [clock for clock in view.case.clocks.values() if clock.state == "idle"],
+        "summary": view.read(details.summary),
+        "fields": view.read(details.fields),
+        "generations": case_queries.generations(caller, view, GENERATIONS_SHOWN),
+        "colleagues": people.colleagues(caller),
+        "teams": people.teams(caller),
+        "priorities": PRIORITIES,
+        "shown": f"{view.state.goal_id}/{view.state.cursor}",
+    }
+
+
+def _ways_to_resume(view: GoalView, is_replay: bool) -> list[controls.Control]:
+    """A paused case can be set going again from here."""
+    if (hold := view.state.hold) is None:
+        return []
+    kind = "extend_budget" if hold.cause == "limit" else "resume"
+    return [control for control in controls.of(view, is_replay) if control.action.kind == kind]
+
+
+@require_safe
+@signed_in()
+def attachment(request: PageRequest, case_id: str, attachment_id: str) -> HttpResponse:
+    try:
+        return download(case_queries.attachment(request.caller, storable(case_id), storable(attachment_id)))
+    except NotFound:
+        raise Http404 from None

@@ -1,0 +1,126 @@
+"""The queue, and changes to many of its cases at once."""
+
+import re
+import secrets
+from dataclasses import dataclass
+from typing import get_args
+
+from django.http import HttpResponse
+from django.views.decorators.http import require_POST, require_safe
+
+from console.accounts.guard import PageRequest, signed_in
+from console.pages.cases import clocks, people
+from console.pages.cases.standing import Standing, standing_of
+from console.pages.navigation import COUNT_SHOWN
+from console.pages.responses import done, page_or_partial, refused
+from goals import case_queries, engine
+from goals import queue as cases
+from goals.kernel import commands as c
+from goals.kernel.decide import refusal_of
+from goals.queries import GoalView
+from orchestrations.errors import Refusal
+from orchestrations.spec.case_policy import Priority
+from orchestrations.spec.documents import storable
+from orchestrations.tenancy.access import Caller
+
+PRIORITIES: tuple[Priority, ...] = get_args(Priority)[::-1]
+NOBODY = "(nobody)"  # no user can have this name
+
+
+@dataclass(frozen=True)
+class Tab:
+    view: cases.View
+    label: str
+    if_empty: str
+
+
+TABS = [
+    Tab("open", "All open", "No open cases"),
+    Tab("mine", "Mine", "Nothing is assigned to you"),
+    Tab("unassigned", "Unassigned", "Every open case has someone on it"),
+    Tab("needs_reply", "Needs a reply", "Every customer has had an answer"),
+    Tab("at_risk", "At risk", "No deadline is close"),
+    Tab("escalated", "Escalated", "Nothing is escalated"),
+    Tab("closed", "Closed", "No case has been closed yet"),
+]
+
+
+@dataclass(frozen=True)
+class Row:
+    view: GoalView
+    preview: cases.Preview | None
+    standing: Standing
+    clock: clocks.Face | None
+    can_change: bool
+
+
+@require_safe
+@signed_in()
+def queue(request: PageRequest) -> HttpResponse:
+    caller, typed = request.caller, storable(request.GET.get("q", "")).strip()
+    tab = next((tab for tab in TABS if tab.view == request.GET.get("view")), TABS[0])
+    after = _place(request.GET.get("after", ""))
+    page = cases.found(caller, typed, after) if typed else cases.page(caller, tab.view, after)
+    previews = cases.previews(page.cases)
+    rows = [_row(view, previews.get(view.stored.home.case_pk or 0)) for view in page.cases]
+    context = {
+        "q": typed,
+        "tab": tab,
+        "tabs": [(tab, _count(caller, tab.view)) for tab in TABS],
+        "rows": rows,
+        "can_change": any(row.can_change for row in rows),
+        "is_first_page": after is None,
+        "next_after": "{}.{}".format(*page.next_after) if page.next_after else "",
+        "colleagues": people.colleagues(caller),
+        "priorities": PRIORITIES,
+        "nobody": NOBODY,
+    }
+    return page_or_partial(request, "cases/queue.html", "list", context)
+
+
+def _row(view: GoalView, preview: cases.Preview | None) -> Row:
+    clock = view.case.next_clock
+    can_change = refusal_of(view, c.Assign("", None)) is None
+    return Row(
+        view, preview, standing_of(view.state), clocks.face_of(clock, view.now_ms) if clock else None, can_change
+    )
+
+
+def _count(caller: Caller, view: cases.View) -> str:
+    count = 0 if view == "closed" else cases.count(caller, view, COUNT_SHOWN + 1)
+    return f"{COUNT_SHOWN}+" if count > COUNT_SHOWN else str(count or "")
+
+
+def _place(text: str) -> cases.Place | None:
+    found = re.fullmatch(r"([0-9]{1,19})\.([0-9]{1,18})", text)
+    return (min(int(found[1]), 2**62), int(found[2])) if found else None
+
+
+@require_POST
+@signed_in()
+def change_many(request: PageRequest) -> HttpResponse:
+    caller, updates = request.caller, _updates(request)
+    if not updates:
+        return refused("Choose an assignee or a priority.", 422)
+    chosen = [storable(case_id) for case_id in request.POST.getlist("case")]
+    views = case_queries.views(caller, case_queries.all_of(caller.workspace).filter(case_id__in=chosen))
+    problems = []
+    for view in views:
+        try:
+            for update in updates:
+                engine.tell_case(caller, view.state.orchestration_id, view.case.details.key, update)
+        except Refusal as refusal:
+            problems.append(f"{view.case.details.key}: {refusal}")
+    if problems:
+        return refused(f"Changed {len(views) - len(problems)} of {len(views)}. {' '.join(problems[:5])}")
+    return done(f"Changed {len(views)} case{'' if len(views) == 1 else 's'}")
+
+
+def _updates(request: PageRequest) -> list[c.Update]:
+    assignee = request.POST.get("assignee", "")
+    updates: list[c.Update] = [
+        c.SetDetails(secrets.token_hex(16), level) for level in PRIORITIES if level == request.POST.get("priority")
+    ]
+    if assignee in (NOBODY, *people.colleagues(request.caller)):
+        updates.append(c.Assign(secrets.token_hex(16), None if assignee == NOBODY else assignee))
+    return updates

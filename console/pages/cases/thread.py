@@ -1,0 +1,91 @@
+"""The conversation as it is shown: messages, what became of them, and the engine's doings between."""
+
+from dataclasses import dataclass
+
+from django.utils.safestring import SafeString
+
+from console.pages.goals import wording
+from console.pages.goals.line import Line
+from goals import conversation, queries
+from goals.conversation import Stretch
+from goals.kernel import events as e
+from goals.kernel.case_state import Message
+from goals.kernel.events import Entry
+from goals.kernel.fates import Fate, fate_of
+from goals.models import Goal
+from goals.queries import GoalView
+from orchestrations.spec.case_policy import MESSAGE
+from orchestrations.tenancy.access import Caller
+
+# The messages speak for themselves, and the way round the graph is on the timeline.
+_TOLD: tuple[type[e.Event], ...] = (
+    *(e.Started, e.Paused, e.Resumed, e.Ended, e.Upgraded, e.BudgetExtended, e.Notified),
+    *(e.AwaitingTransition, e.EdgeFailed, e.HandoffProposed, e.HandoffDecided, e.HandoffDropped),
+    *(e.StepCompleted, e.StepFailed, e.StepRetried, e.CompensationStarted),
+    *(e.WaitOpened, e.WaitWoken, e.WaitTimedOut, e.WaitAlarmed),
+    *(e.Overtaken, e.Replied, e.ReplyFailed, e.Dismissed, e.DetailsChanged, e.ClockBreached),
+)
+_NAMES = [str(kind.__struct_config__.tag) for kind in _TOLD]
+
+
+@dataclass(frozen=True)
+class Said:
+    message: Message
+    fate: Fate | None
+    footers: list[SafeString]
+
+    @property
+    def anchor(self) -> str:
+        return f"message-{self.message.seq}"
+
+
+@dataclass(frozen=True)
+class Doing:
+    id: str
+    line: Line
+
+
+def stretch(view: GoalView, through_seq: int) -> Stretch:
+    return conversation.stretch(view, through_seq, _NAMES)
+
+
+def items(caller: Caller, view: GoalView, shown: Stretch, footers: dict[int, list[SafeString]]) -> list[Said | Doing]:
+    lines = _lines(caller, shown)
+    found: list[Said | Doing] = []
+    for goal_pk, part in shown.parts:
+        if isinstance(part, Message):
+            fate = fate_of(view.state, view.case, part) if part.type == MESSAGE else None
+            found.append(Said(part, fate, footers.get(part.seq, [])))
+        elif (line := lines.get((goal_pk, part.cursor))) and line.significant:
+            found.append(Doing(f"doing-{goal_pk}-{part.cursor}", line))
+    return found
+
+
+def _lines(caller: Caller, shown: Stretch) -> dict[tuple[int, int], Line]:
+    """Each generation tells its own events."""
+    by_goal: dict[int, list[Entry]] = {}
+    for goal_pk, part in shown.parts:
+        if isinstance(part, Entry) and _is_news(part.event):
+            by_goal.setdefault(goal_pk, []).append(part)
+    return {
+        (goal.stored.home.goal_pk, line.entry.cursor): line
+        for goal in queries.views(caller, Goal.objects.of(caller.workspace).filter(pk__in=by_goal))
+        for line in wording.tell(goal, by_goal[goal.stored.home.goal_pk])
+    }
+
+
+def _is_news(event: e.Event) -> bool:
+    match event:
+        case e.Replied():
+            return event.answered > 1
+        case e.Notified():
+            return not event.escalation  # the escalation itself has a line
+        case e.StepFailed():
+            return event.then != "backoff"
+        case e.StepCompleted():
+            return event.acted or event.by_hand is not None
+        case e.WaitOpened():
+            return event.wait.kind != "inbox"
+        case e.WaitWoken():
+            return event.kind != "inbox"
+    return True

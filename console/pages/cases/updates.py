@@ -1,0 +1,176 @@
+"""What a person does to a case from a page. Each form makes one update, and the kernel judges it."""
+
+import secrets
+from dataclasses import dataclass
+from typing import Any
+
+from django import forms
+from django.http import Http404, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_http_methods, require_POST
+from django_htmx.http import trigger_client_event
+
+from console.accounts.guard import PageRequest, signed_in
+from console.pages.cases.finding import find_case
+from console.pages.forms import TextField
+from console.pages.pairs import PairsField
+from console.pages.responses import done, refused
+from goals import case_queries, engine
+from goals.kernel import commands as c
+from goals.kernel.decide import refusal_of
+from goals.kernel.refusals import InvalidRequest, UnseenMessages
+from goals.queries import GoalView
+from goals.store.writing import Upload
+from goals.uploads import uploads_of
+from orchestrations import limits
+from orchestrations.errors import Refusal
+from orchestrations.spec.case_policy import MESSAGE, REPLY
+from orchestrations.spec.documents import digest, oversize
+
+UNSEEN_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Kind:
+    command: type[c.Update]
+    takes: tuple[str, ...]
+    news: str
+
+
+KINDS = {
+    "reply": Kind(c.Reply, ("text", "seen_seq"), "Reply added"),
+    "note": Kind(c.Note, ("text",), "Note added"),
+    "assign": Kind(c.Assign, ("assignee",), "Assignee changed"),
+    "escalate": Kind(c.Escalate, ("to",), "Escalated"),
+    "set": Kind(c.SetDetails, ("priority",), "Priority changed"),
+    "take_over": Kind(c.TakeOver, (), "Taken over: messages wake no workflow now"),
+    "hand_back": Kind(c.HandBack, (), "Handed back to the workflow"),
+    "dismiss": Kind(c.Dismiss, ("seen_seq",), "Marked as needing no reply"),
+    "close": Kind(c.Close, ("seen_seq", "reason"), "Case closed"),
+}
+
+
+class UpdateForm(forms.Form):
+    seen_seq = forms.IntegerField(min_value=0, max_value=limits.COUNT, required=False)
+    text = TextField(error_messages={"required": "Write something first."})
+    assignee = forms.CharField(max_length=limits.KEY_CHARS, required=False, empty_value=None)
+    to = forms.CharField(max_length=limits.KEY_CHARS, error_messages={"required": "Choose a team or a person."})
+    priority = forms.ChoiceField(choices=[(level, level) for level in ("low", "normal", "high", "urgent")])
+    reason = TextField(max_length=limits.REASON_CHARS, required=False, empty_value=None)
+
+    def __init__(self, kind: Kind, data: Any) -> None:
+        super().__init__(data)
+        self.fields = {name: self.fields[name] for name in kind.takes}
+
+    def clean_seen_seq(self) -> int:
+        return self.cleaned_data["seen_seq"] or 0
+
+    def clean_text(self) -> str:
+        text: str = self.cleaned_data["text"]
+        if too_large := oversize("The text", text, limits.BODY_BYTES):
+            raise forms.ValidationError(too_large)
+        return text
+
+
+def obstacles(view: GoalView, *, is_replay: bool) -> dict[str, str]:
+    """For each kind of update, why this caller cannot make it now, or nothing if they can."""
+    if is_replay:
+        return dict.fromkeys(KINDS, "A replay is read-only.")
+    sample = {"text": "…", "seen_seq": view.last_seq, "assignee": None, "to": "…", "priority": None, "reason": None}
+    trials = {name: _command(kind, "", {field: sample[field] for field in kind.takes}) for name, kind in KINDS.items()}
+    return {name: str(refusal_of(view, trial) or "") for name, trial in trials.items()}
+
+
+def _command(kind: Kind, key: str, fields: dict[str, Any]) -> c.Update:
+    return kind.command(key, **fields)
+
+
+@require_POST
+@signed_in()
+def update(request: PageRequest, case_id: str, kind: str) -> HttpResponse:
+    view = find_case(request.caller, case_id)
+    if kind not in KINDS:
+        raise Http404
+    form = UpdateForm(KINDS[kind], request.POST)
+    if not form.is_valid():
+        return refused(" ".join(str(error) for errors in form.errors.values() for error in errors), 422)
+    try:
+        uploads = _uploads(request) if "text" in form.fields else []
+        fields = form.cleaned_data | ({"attachments": tuple(file.attachment for file in uploads)} if uploads else {})
+        command = _command(KINDS[kind], _key(request, kind, fields), fields)
+        after = engine.tell_case(request.caller, view.state.orchestration_id, view.case.details.key, command, uploads)
+    except UnseenMessages:
+        return _unseen(request, case_id, kind, form.cleaned_data["seen_seq"])
+    except Refusal as refusal:
+        return refused(refusal, 422 if isinstance(refusal, InvalidRequest) else 409)
+    response = done(KINDS[kind].news)
+    return trigger_client_event(response, "case:replied", {"seq": after.outcome.number}) if kind == REPLY else response
+
+
+def _uploads(request: PageRequest) -> list[Upload]:
+    files = request.FILES.getlist("files")
+    return uploads_of((file.name or "", file.content_type or "", file.read()) for file in files)
+
+
+def _key(request: PageRequest, kind: str, fields: dict[str, Any]) -> str:
+    """The same form, sent twice from the same view of the case, acts once."""
+    shown = request.POST.get("shown")
+    return digest([request.caller.actor.name, shown, kind, fields]) if shown else secrets.token_hex(16)
+
+
+def _unseen(request: PageRequest, case_id: str, kind: str, seen_seq: int) -> HttpResponse:
+    """Shows what is new. The form that comes back has seen it, so sending again goes through."""
+    if not request.htmx.target or not request.htmx.target.endswith("-seen"):  # a button with no room to show it
+        return refused("Someone has written meanwhile. Read that first.")
+    view = find_case(request.caller, case_id)
+    new = case_queries.conversation(view).filter(seq__gt=seen_seq, seq__lte=view.last_seq, type__in=(MESSAGE, REPLY))
+    latest = case_queries.messages_in(new.reverse()[:UNSEEN_SHOWN])[::-1]
+    context = {"kind": kind, "new": latest, "earlier": new.count() - len(latest), "seen_seq": view.last_seq}
+    return render(request, "cases/unseen.html", context, status=409)
+
+
+class DetailsForm(forms.Form):
+    generation = forms.IntegerField(widget=forms.HiddenInput)
+    cursor = forms.IntegerField(widget=forms.HiddenInput)
+    subject = forms.CharField(max_length=limits.LINE_CHARS, required=False)
+    summary = TextField(required=False)
+    values = PairsField(label="Fields", required=False)
+
+
+@require_http_methods(["GET", "POST"])
+@signed_in()
+def details(request: PageRequest, case_id: str) -> HttpResponse:
+    view = find_case(request.caller, case_id)
+    form = DetailsForm(request.POST or None, initial=_details_of(view))
+    if not form.is_bound:
+        return render(request, "cases/details_dialog.html", {"form": form, "case_id": case_id})
+    if not form.is_valid():
+        return render(request, "cases/details_dialog.html#form", {"form": form, "case_id": case_id}, status=422)
+    typed = form.cleaned_data
+    opened_on = find_case(request.caller, case_id, typed["generation"])
+    try:
+        before = _details_of(opened_on.at(typed["cursor"]))
+        if command := _changes(before, typed):
+            engine.tell_case(request.caller, view.state.orchestration_id, view.case.details.key, command)
+    except Refusal as refusal:
+        return refused(refusal)
+    return done("Saved")
+
+
+def _details_of(view: GoalView) -> dict[str, Any]:
+    details = view.case.details
+    return {
+        "generation": details.generation,
+        "cursor": view.state.cursor,
+        "subject": details.subject or "",
+        "summary": view.read(details.summary) or "",
+        "values": view.read(details.fields) or {},
+    }
+
+
+def _changes(before: dict[str, Any], typed: dict[str, Any]) -> c.SetDetails | None:
+    """Only what differs from the form as it was opened, so that nobody else's change since is undone."""
+    texts = {name: typed[name] for name in ("subject", "summary") if typed[name].split() != before[name].split()}
+    was, now = before["values"], typed["values"]
+    fields = {name: now.get(name) for name in was | now if digest(now.get(name)) != digest(was.get(name))}
+    return c.SetDetails(secrets.token_hex(16), fields=fields or None, **texts) if texts or fields else None

@@ -1,0 +1,14 @@
+from django.urls import path
+from django.views.generic import RedirectView
+
+from console.pages.cases import page, queue, updates
+
+urlpatterns = [
+    path("", RedirectView.as_view(pattern_name="queue"), name="home"),
+    path("cases", queue.queue, name="queue"),
+    path("cases/bulk", queue.change_many, name="change_cases"),
+    path("cases/<str:case_id>", page.case, name="case"),
+    path("cases/<str:case_id>/attachments/<str:attachment_id>", page.attachment, name="case_attachment"),
+    path("cases/<str:case_id>/details", updates.details, name="case_details"),
+    path("cases/<str:case_id>/updates/<str:kind>", updates.update, name="case_update"),
+]

@@ -1,0 +1,29 @@
+"""Tags and filters for the case page."""
+
+from django import template
+
+from console.pages.times import HOUR_MS, MINUTE_MS
+from goals.conversation import PAGE_MESSAGES
+from orchestrations.spec.durations import format_duration
+
+register = template.Library()
+
+
+@register.filter
+def work_time(ms: int) -> str:
+    """In hours and minutes, never days: 40 business hours are a week, and "1 d 16 h" would hide that."""
+    if abs(ms) < MINUTE_MS:
+        return format_duration(ms // 1_000 * 1_000 or ms)
+    hours, minutes = divmod(round(abs(ms) / MINUTE_MS), HOUR_MS // MINUTE_MS)
+    parts = [f"{amount} {unit}" for amount, unit in ((hours, "h"), (minutes, "min")) if amount]
+    return ("−" if ms < 0 else "") + " ".join(parts)
+
+
+@register.simple_tag(takes_context=True)
+def message_url(context: template.Context, seq: int) -> str:
+    """To a message on this page of the conversation, or to the page that has it."""
+    if context["first_seq"] <= seq <= context["through_seq"]:
+        return f"#message-{seq}"
+    query = context["request"].GET.copy()
+    query["through"] = str(seq + PAGE_MESSAGES // 2)
+    return f"?{query.urlencode()}#message-{seq}"

@@ -1,0 +1,96 @@
+"""Makes the pictures in docs/images from the demo: `make screenshots`, or `make screenshots ONLY=queue`.
+
+To add one, write a function under `@shot`. It is given a signed-in page, and may return the part to picture.
+"""
+
+import io
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+from PIL import Image
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support.programs import require
+from tests.support.server import PROJECT_DIR, Server
+
+FOLDER = PROJECT_DIR / "docs" / "images"
+WINDOW = {"width": 1360, "height": 900}
+SHOTS = {}
+
+
+def shot(function):
+    SHOTS[function.__name__.replace("_", "-")] = function
+    return function
+
+
+def open_case(page, key):
+    page.goto(f"/cases?q={key}")
+    page.locator("[data-row-link]").first.click()
+    page.wait_for_url("/cases/*")
+
+
+@shot
+def queue(page):
+    page.goto("/cases")
+
+
+@shot
+def case(page):
+    open_case(page, "ticket-1002")
+
+
+@shot
+def clock(page):
+    open_case(page, "ticket-987")
+    page.locator("#clocks summary").last.click()
+    page.set_viewport_size({**WINDOW, "height": 1500})
+    return page.locator("#clocks")
+
+
+@shot
+def replay(page):
+    open_case(page, "ticket-987")
+    for _ in range(6):
+        page.keyboard.press("ArrowLeft")
+    expect(page.locator("#timeline")).to_have_attribute("data-position", page.url.rpartition("=")[2])
+
+
+@shot
+def attention(page):
+    page.goto("/attention")
+
+
+def save(png, path):
+    """With a palette, which makes a page of flat colours a third of the size."""
+    picture = Image.open(io.BytesIO(png)).convert("RGB")
+    picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=2, dither=Image.Dither.NONE).save(path, optimize=True)
+
+
+def main(names):
+    if unknown := set(names) - SHOTS.keys():
+        sys.exit(f"There is no shot called {min(unknown)}. There are: {', '.join(SHOTS)}.")
+    FOLDER.mkdir(exist_ok=True)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        closing(Server(Path(folder), options=["--demo"])) as server,
+        sync_playwright() as playwright,
+    ):
+        browser = playwright.chromium.launch(executable_path=require("chromium", "chromium"))
+        context = browser.new_context(base_url=server.start().url, viewport=WINDOW, timezone_id="Europe/Berlin")
+        page = context.new_page()
+        page.goto(server.login_path("admin", "demo", "demo"))
+        page.get_by_role("button").click()
+        page.wait_for_url("/cases")
+        for name in names or SHOTS:
+            page = context.new_page()
+            part = SHOTS[name](page) or page
+            page.mouse.move(0, 0)
+            save(part.screenshot(animations="disabled"), FOLDER / f"{name}.png")
+            page.close()
+            print(f"docs/images/{name}.png")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
