@@ -152,6 +152,7 @@ LOGGING = {
     },
     "loggers": {
         "django": {"handlers": []},
+        "httpcore": {"level": "WARNING"},  # below that it logs headers, which may echo a secret
         "django.request": {"level": "ERROR"},  # a refusal is the caller's news, not the operator's
     },
 }

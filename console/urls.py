@@ -4,4 +4,5 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("console.api.urls")),
     path("", include("console.accounts.urls")),
     path("", include("console.pages.urls")),
+    path("", include("console.pages.connections.urls")),
 ]

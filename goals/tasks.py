@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from celery import shared_task
 from django.db import InterfaceError, OperationalError
 
-from goals import dispatch, engine, mailing
+from goals import dispatch, effects, engine, mailing
 from goals.deliveries import backlog
 from goals.kernel.agenda import DueKind
 from goals.kernel.commands import Tick
@@ -83,3 +83,11 @@ def _once_due(goal_pk: int, kind: DueKind, number: int) -> tuple[int, str] | Non
         return None
     time.sleep(max(early_ms, 0) / 1000)
     return workspace_pk, goal_id
+
+
+@shared_task(name="goals.run_job")
+def run_job(goal_pk: int, number: int) -> None:
+    with isolated(goal_pk, "effect", number):
+        if found := due.still_due(goal_pk, "effect", number):
+            workspace_pk, goal_id, _ = found
+            effects.attempt(workspace_pk, goal_id, number)

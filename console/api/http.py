@@ -37,7 +37,7 @@ _STATUSES = {
     errors.Gone: 410,
     errors.Unprocessable: 422,
 }
-_AUTHORING_PATHS = ("/api/orchestrations", "/api/automations/v2")
+_AUTHORING_PATHS = ("/api/connections", "/api/orchestrations", "/api/automations/v2")
 _RUN_PATH = re.compile(r"/v2/(runs/|events$|[^/]+/(runs|run_now)$)")
 
 logger = logging.getLogger(__name__)

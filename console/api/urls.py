@@ -6,6 +6,7 @@ from ninja import errors as ninja_errors
 
 from console.api import (
     cases,
+    connections,
     deliveries,
     goal_controls,
     goals,
@@ -40,6 +41,7 @@ api.add_router("/goals", goals.router, tags=["goals"])
 api.add_router("/goals", goal_controls.router, tags=["goals"])
 api.add_router("/tasks", tasks.router, tags=["tasks"])
 api.add_router("/cases", cases.router, tags=["cases"])
+api.add_router("/connections", connections.router, tags=["connections"])
 api.add_router("", deliveries.router, tags=["deliveries"])
 api.add_router("", mcp.router, tags=["mcp"])
 

@@ -229,6 +229,7 @@ class JobCommand(FromAnyService):
 @dataclass(frozen=True)
 class ClaimJob(JobCommand):
     lease_ms: int
+    grace_ms: int = 0  # past the step's time-out, for a worker that keeps to it and then reports
 
 
 @dataclass(frozen=True)
@@ -238,10 +239,11 @@ class RenewLease(JobCommand):
 
 @dataclass(frozen=True)
 class RecordProgress(JobCommand):
-    """Keeps an entry in the job's journal for later attempts. Its outcome says whether the budget is spent."""
+    """Keeps an entry in the job's journal for later attempts. Its outcome says whether the worker should go on."""
 
     entry: Json
     usage: Usage = NO_USAGE
+    acts: bool = False  # the worker is about to call a tool
 
 
 @dataclass(frozen=True)
@@ -264,6 +266,7 @@ class FailJob(JobCommand):
     did_nothing: bool = True  # plainly so; otherwise an acting step's effect is uncertain
     retry_after_ms: int = 0
     usage: Usage = NO_USAGE
+    postponed: bool = False  # it stopped for the budget's sake, so it goes on even if this was its last attempt
 
     def once(self) -> Once | None:
         return Once(f"jobs/{self.job}/fail", digest([self.lease, self.error]), "") if self.lease else None

@@ -166,6 +166,7 @@ class StepClaimed(StepEvent, tag="step.claimed"):
 class StepProgressed(StepEvent, tag="step.progressed"):
     entry: Value
     usage: Usage = NO_USAGE
+    acts: bool = False
 
 
 class StepCompleted(StepEvent, tag="step.completed"):

@@ -57,6 +57,8 @@ def _touched(run: Run, step_id: str, at_ms: int) -> StepState:
 def _fold_step(state: State, run: Run, step: StepState, entry: Entry) -> None:
     event = entry.event
     if isinstance(event, e.StepCompleted | e.StepFailed | e.StepCancelled):
+        in_doubt = isinstance(event, e.StepFailed) and event.then == "uncertain"
+        step.lapsed_lease = step.lease.digest if step.lease and in_doubt else None
         step.lease = step.retry_at_ms = None
         state.renewals.pop(step.job.number if step.job else 0, None)
     match event:
@@ -67,6 +69,7 @@ def _fold_step(state: State, run: Run, step: StepState, entry: Entry) -> None:
             step.lease = event.lease
         case e.StepProgressed():
             step.journal += (event.entry,)
+            step.acted |= event.acts
             _spend(state, run, event.usage)
         case e.StepCompleted():
             step.status, step.output, step.decision = "done", event.output, event.decision

@@ -55,6 +55,7 @@ class StepState(Mutable):
     attempts_forgiven: int = 0  # made before a person granted fresh ones
     job: Job | None = None
     lease: Lease | None = None
+    lapsed_lease: str | None = None  # the digest of the one that was held when its effect became uncertain
     retry_at_ms: int | None = None
     wait: int = 0
     output: Value = NULL

@@ -68,8 +68,8 @@ class Response:
 
     @property
     def did_nothing(self) -> bool:
-        """Whether the status says that the request was turned away. After a 3xx it may well have been done."""
-        return 400 <= self.status < 500 or self.status == 503
+        """Whether the status says that the request was turned away. A 303 points to the result of one that was done."""
+        return (300 <= self.status < 500 and self.status != 303) or self.status == 503
 
     @property
     def retry_after_ms(self) -> int:

@@ -19,6 +19,7 @@ from orchestrations import plans
 from orchestrations.spec.case_policy import MESSAGE, REPLY
 from orchestrations.spec.documents import Json
 from orchestrations.spec.plan import Plan
+from orchestrations.tenancy import connections
 
 GOAL_COLUMNS = ("workspace_id", "orchestration_id", "case_id", "id", "state", "retained_from_cursor", "fault")
 
@@ -136,7 +137,7 @@ class StoredLookup:
         return int(sql.run(statement, [self.home.orchestration_pk])[0][0])
 
     def has_default_model(self) -> bool:
-        return False
+        return connections.has_default_model(self.home.workspace_pk)
 
     def prefetch(self, values: Iterable[Value]) -> None:
         """Spares a query for each."""

@@ -3,7 +3,7 @@
 import re
 
 _NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
-_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+_CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]+")
 # These say where a request goes and where it ends.
 _FRAMING = ("host", "content-length", "transfer-encoding", "connection", "upgrade")
 
@@ -17,3 +17,8 @@ def header_problem(name: str, value: str = "") -> str | None:
     if _CONTROL.search(value.strip()):
         return f"The header `{name}` holds a line break or another control character."
     return None
+
+
+def on_one_line(value: str) -> str:
+    """A header cannot hold a line break, so text that is filled into one gets spaces instead."""
+    return _CONTROL.sub(" ", value)

@@ -56,7 +56,7 @@ def claim(turn: Turn, command: c.ClaimJob) -> Outcome:
         moves.apply_limit(turn, spent)
         raise TaskConflict(spent)
     timeout_ms = turn.step(run, step_id).timeout_ms
-    timeout_at_ms = None if timeout_ms is None else turn.now_ms + timeout_ms
+    timeout_at_ms = None if timeout_ms is None else turn.now_ms + timeout_ms + command.grace_ms
     expires_at_ms = turn.now_ms + command.lease_ms
     lease = Lease(turn.actor.name, _fingerprint(command.lease), command.lease_ms, expires_at_ms, timeout_at_ms)
     turn.emit(e.StepClaimed(run.number, step_id, lease))
@@ -72,18 +72,24 @@ def renew(turn: Turn, command: c.RenewLease) -> Outcome:
 
 
 def record_progress(turn: Turn, command: c.RecordProgress) -> Outcome:
-    run, step_id, _ = _held_job(turn, command)
-    turn.emit(e.StepProgressed(run.number, step_id, turn.keep(command.entry), command.usage))
-    return Outcome("budget_spent" if moves.spent_budget(turn.state) else "recorded", command.job)
+    run, step_id, step = _held_job(turn, command)
+    abandoned, entry = _is_abandoned(run, step_id), turn.keep(command.entry)
+    sent_again = step.journal[-1:] == (entry,)  # by a worker that never heard whether it was committed
+    if not sent_again and not (abandoned and command.acts):
+        acts = command.acts and step.job is not None and step.job.acts
+        turn.emit(e.StepProgressed(run.number, step_id, entry, command.usage, acts))
+    if abandoned:
+        return Outcome("cancelled", command.job)
+    spent = turn.state.ending is None and moves.spent_budget(turn.state)
+    return Outcome("budget_spent" if spent else "recorded", command.job)
 
 
 def complete(turn: Turn, command: c.CompleteJob) -> Outcome:
-    run, step_id, step = _held_job(turn, command)
+    run, step_id, step = _answered_late(turn, command) or _held_job(turn, command)
     if problem := moves.rejection_of(turn.step(run, step_id), command.output):
         _attempt_failed(turn, run, step_id, problem, did_nothing=False, usage=command.usage)
         return Outcome("rejected", command.job)
-    acted = step.job is not None and step.job.acts
-    turn.emit(e.StepCompleted(run.number, step_id, turn.keep(command.output), command.usage, acted=acted))
+    turn.emit(e.StepCompleted(run.number, step_id, turn.keep(command.output), command.usage, acted=_acts(step)))
     return Outcome("completed", command.job)
 
 
@@ -98,8 +104,29 @@ def fail(turn: Turn, command: c.FailJob) -> Outcome:
         retryable=command.retryable,
         retry_after_ms=command.retry_after_ms,
         usage=command.usage,
+        postponed=command.postponed,
     )
     return Outcome("failed", command.job)
+
+
+def _answered_late(turn: Turn, command: c.CompleteJob) -> tuple[Run, str, StepState] | None:
+    """Our own worker, kept from reporting by an outage, settles the doubt that its silence raised, if nobody has."""
+    if turn.actor != ENGINE:
+        return None
+    for run in turn.state.runs.values():
+        for step_id, step in run.steps_in("uncertain").items():
+            if step.job and step.job.number == command.job and step.lapsed_lease == _fingerprint(command.lease):
+                return run, step_id, step
+    return None
+
+
+def _acts(step: StepState) -> bool:
+    """A model changes nothing until it calls a tool, and each call is recorded before it is made."""
+    return step.job is not None and step.job.acts and (step.job.kind != "agent" or step.acted)
+
+
+def _is_abandoned(run: Run, step_id: str) -> bool:
+    return run.outcome == "cancelled" and not step_id.startswith(UNDO_PREFIX)
 
 
 def _open_job(turn: Turn, number: int) -> tuple[Run, str, StepState]:
@@ -141,14 +168,16 @@ def _attempt_failed(
     retryable: bool = True,
     retry_after_ms: int = 0,
     usage: Usage = NO_USAGE,
+    postponed: bool = False,
 ) -> None:
     step, definition = run.steps[step_id], turn.step(run, step_id)
     failed = partial(e.StepFailed, run.number, step_id, step.attempt, error[:ERROR_CHARS], usage=usage)
     attempts, policy = step.attempt - step.attempts_forgiven, definition.retries
-    abandoned = run.outcome == "cancelled" and not step_id.startswith(UNDO_PREFIX)
-    may_have_acted = step.job is not None and step.job.acts and not did_nothing
+    abandoned, may_have_acted = _is_abandoned(run, step_id), _acts(step) and not did_nothing
     if may_have_acted and (abandoned or not definition.idempotent):
         turn.emit(failed("uncertain"))
+    elif postponed and not abandoned:
+        turn.emit(failed("backoff", turn.now_ms))
     elif retryable and attempts < policy.max_attempts and not abandoned:
         delay_ms = backoff_ms(policy.initial_delay_ms, attempts, seed=f"{turn.state.goal_id}/{turn.state.cursor}")
         turn.emit(failed("backoff", turn.now_ms + max(delay_ms, retry_after_ms), may_have_acted=may_have_acted))

@@ -1,0 +1,91 @@
+from decimal import Decimal
+from typing import Any
+
+from django import forms
+
+from orchestrations import limits
+from orchestrations.tenancy import connections
+from orchestrations.tenancy.connections import MICRO_PER_USD, MODEL_FIELDS, Changes, NewConnection
+from orchestrations.tenancy.models import Connection
+
+_ADDRESSES = {
+    "http": ("https://api.example.com/v1", "A step may give just a path, which goes after this."),
+    "model": ("https://api.example.com/v1", "The base URL of an OpenAI-compatible API. It often ends in /v1."),
+    "mcp": ("https://tools.example.com/mcp", "The server's Streamable HTTP endpoint."),
+}
+_AUTHS = [("bearer", "Bearer token"), ("header", "Named header"), ("basic", "Basic (user:password)")]
+
+
+class PriceField(forms.DecimalField):
+    """Typed in dollars, cleaned to millionths."""
+
+    def __init__(self, label: str) -> None:
+        highest = connections.HIGHEST_PRICE_USD
+        super().__init__(label=label, required=False, min_value=0, max_value=highest, decimal_places=6)
+
+    def prepare_value(self, value: Any) -> Any:
+        return (dollars(value) if value else "") if isinstance(value, int) else value
+
+    def clean(self, value: Any) -> int:
+        return int((super().clean(value) or 0) * MICRO_PER_USD)
+
+
+def dollars(micro_usd: int) -> str:
+    return f"{(Decimal(micro_usd) / MICRO_PER_USD).normalize():f}"
+
+
+class ConnectionForm(forms.Form):
+    name = forms.CharField(max_length=limits.KEY_CHARS, help_text="Steps use it to name this connection.")
+    url = forms.CharField(label="Address", max_length=limits.REFERENCE_CHARS)
+    model = forms.CharField(max_length=limits.KEY_CHARS, help_text="As its provider spells it.")
+    secret = forms.CharField(
+        required=False,
+        max_length=2 * limits.REFERENCE_CHARS,
+        widget=forms.PasswordInput(attrs={"autocomplete": "new-password"}),
+        help_text="It is stored encrypted, goes to this address alone, and is never shown again.",
+    )
+    remove_secret = forms.BooleanField(label="Remove the saved secret", required=False)
+    auth = forms.ChoiceField(label="Send the secret as", choices=_AUTHS)
+    header = forms.CharField(
+        label="Header name",
+        required=False,
+        max_length=limits.KEY_CHARS,
+        widget=forms.TextInput(attrs={"placeholder": "X-Api-Key"}),
+    )
+    input_micro_usd_per_million = PriceField("$ per million tokens in")
+    output_micro_usd_per_million = PriceField("$ per million tokens out")
+    max_output_tokens = forms.IntegerField(
+        label="Most tokens in one answer", required=False, min_value=1, max_value=connections.MOST_OUTPUT_TOKENS
+    )
+    is_default = forms.BooleanField(
+        label="Default model",
+        required=False,
+        help_text="For model steps that name none, and for steps that have only an objective.",
+    )
+
+    def __init__(self, row: Connection, data: Any = None) -> None:
+        """`row` is unsaved for a new connection."""
+        initial = {name: getattr(row, name) for name in self.base_fields if hasattr(row, name)}
+        super().__init__(data, initial=initial, prefix="connection")
+        self.row = row
+        self.fields["url"].widget.attrs["placeholder"], self.fields["url"].help_text = _ADDRESSES[row.kind]
+        unused = [*(() if row.kind == Connection.Kind.MODEL else MODEL_FIELDS), *(["name"] if row.pk else ())]
+        if row.sealed_secret:
+            self.fields["secret"].help_text = "One is saved. Leave this empty to keep it."
+        for name in unused if row.sealed_secret else [*unused, "remove_secret"]:
+            del self.fields[name]
+
+    def changes(self) -> Changes:
+        return Changes.model_validate(self._given())
+
+    def new(self) -> NewConnection:
+        return NewConnection.model_validate({**self._given(), "kind": self.row.kind})
+
+    def sentence(self, field: str, problem: object) -> str:
+        return f"{self[field].label}: {problem}"
+
+    def _given(self) -> dict[str, Any]:
+        given = dict(self.cleaned_data)
+        if not given.pop("remove_secret", False) and not given["secret"]:
+            del given["secret"]
+        return given

@@ -1,0 +1,93 @@
+from django.http import Http404, HttpResponse
+from django.shortcuts import render
+from django.views.decorators.http import require_POST
+from pydantic import ValidationError
+
+from console.accounts.guard import PageRequest, signed_in
+from console.pages.connections.forms import ConnectionForm, dollars
+from console.pages.responses import done, page_or_partial, refused
+from goals.effects import try_connection
+from orchestrations.errors import Refusal
+from orchestrations.tenancy import connections
+from orchestrations.tenancy.actor import Role
+from orchestrations.tenancy.connections import ConnectionNotFound, InvalidConnection
+from orchestrations.tenancy.models import Connection
+
+KINDS = {
+    "model": {"label": "Model", "icon": "bot"},
+    "http": {"label": "HTTP service", "icon": "globe"},
+    "mcp": {"label": "MCP server", "icon": "wrench"},
+}
+
+
+@signed_in(role=Role.ADMIN)
+def index(request: PageRequest) -> HttpResponse:
+    rows = [
+        {
+            "connection": row,
+            "kind": KINDS[row.kind],
+            "price_in": dollars(row.input_micro_usd_per_million),
+            "price_out": dollars(row.output_micro_usd_per_million),
+        }
+        for row in connections.all_of(request.caller)
+    ]
+    return page_or_partial(request, "connections/index.html", "list", {"rows": rows, "kinds": KINDS})
+
+
+@signed_in(role=Role.ADMIN)
+def add(request: PageRequest, kind: str) -> HttpResponse:
+    if kind not in KINDS:
+        raise Http404
+    is_first_model = kind == Connection.Kind.MODEL and not connections.names(request.caller.workspace, kind)
+    return _form(request, Connection(kind=kind, is_default=is_first_model))
+
+
+@signed_in(role=Role.ADMIN)
+def edit(request: PageRequest, name: str) -> HttpResponse:
+    try:
+        return _form(request, connections.get(request.caller, name))
+    except ConnectionNotFound as refusal:
+        return refused(refusal, 404)
+
+
+def _form(request: PageRequest, row: Connection) -> HttpResponse:
+    """A refusal is a sentence and the form is not drawn again, so a typed secret is neither lost nor sent back."""
+    if request.method != "POST":
+        title = f"Edit {row.name}" if row.pk else f"New connection: {KINDS[row.kind]['label']}"
+        return render(request, "connections/form.html", {"form": ConnectionForm(row), "title": title})
+    form = ConnectionForm(row, request.POST)
+    if not form.is_valid():
+        return refused(" ".join(form.sentence(field, errors[0]) for field, errors in form.errors.items()), 422)
+    try:
+        if row.pk:
+            connections.change(request.caller, row.name, form.changes())
+        else:
+            connections.create(request.caller, form.new())
+    except ValidationError as error:
+        fault = error.errors()[0]
+        return refused(form.sentence(str(fault["loc"][0]), fault["msg"].removeprefix("Value error, ")), 422)
+    except InvalidConnection as error:
+        return refused(form.sentence(error.field, error.problem), 422)
+    except Refusal as refusal:
+        return refused(refusal)
+    return done("Connection saved")
+
+
+@require_POST
+@signed_in(role=Role.ADMIN)
+def delete(request: PageRequest, name: str) -> HttpResponse:
+    try:
+        connections.delete(request.caller, name)
+    except ConnectionNotFound as refusal:
+        return refused(refusal, 404)
+    return done("Connection deleted")
+
+
+@require_POST
+@signed_in(role=Role.ADMIN)
+def test(request: PageRequest, name: str) -> HttpResponse:
+    try:
+        verdict = try_connection(request.caller, name)
+    except ConnectionNotFound as refusal:
+        return refused(refusal, 404)
+    return render(request, "connections/verdict.html", {"verdict": verdict, "name": name})

@@ -1,0 +1,132 @@
+"""One attempt at an `http`, `agent` or `mcp` step: claim it, do it outside any lock, and report what happened."""
+
+import logging
+import secrets
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+
+from django.db import InterfaceError, OperationalError, close_old_connections, connection
+
+from goals.kernel import commands as c
+from goals.kernel import ids
+from goals.kernel.refusals import TaskConflict, TaskNotFound
+from goals.kernel.turn import Turn
+from goals.kernel.values import NO_USAGE, Usage
+from goals.leases import LEASE_MS, Hold, renewer
+from goals.queries import OpenJob
+from goals.steps import agent, http, mcp
+from goals.steps.probe import Verdict, probe
+from goals.steps.work import Failed, Result, Work
+from orchestrations.spec.actions import AgentAction, HttpAction, McpAction
+from orchestrations.spec.documents import Json, storable
+from orchestrations.tenancy import connections
+from orchestrations.tenancy.access import Caller
+
+OUTAGE_PATIENCE_S = 3_600
+OUTAGE_PAUSE_S = 0.5
+
+T = TypeVar("T")
+
+logger = logging.getLogger(__name__)
+
+
+def attempt(workspace_pk: int, goal_id: str, job: int) -> None:
+    hold = Hold(workspace_pk, goal_id, job, secrets.token_urlsafe(18))
+    try:
+        # The executor keeps to `timeout_ms` itself, and knows better than the kernel whether anything was sent.
+        claimed = hold.execute(c.ClaimJob(job, hold.lease, LEASE_MS, grace_ms=LEASE_MS))
+    except (TaskConflict, TaskNotFound):
+        return
+    with renewer.keeping(hold):
+        try:
+            report = _outcome(hold, _patiently(partial(_work, hold, claimed.view)))
+            _patiently(partial(hold.execute, report))
+        except TaskConflict as conflict:
+            logger.warning("A step of %s has gone on without this attempt: %s", goal_id, conflict)
+
+
+def try_connection(caller: Caller, name: str) -> Verdict:
+    found = connections.get(caller, name)
+    _release_database()
+    return probe(found)
+
+
+def _work(hold: Hold, view: Turn) -> Work:
+    found = OpenJob.find(view, hold.job)
+    assert found is not None
+    assert found.step.job is not None
+    return Work(
+        step=view.step(found.run, found.step_id),
+        request=view.read(found.step.job.request),
+        effect_key=ids.of("effect", hold.goal_id, hold.job),
+        attempt=found.step.attempt,
+        goal_objective=view.state.objective,
+        connections=connections.for_steps(hold.workspace_pk),
+        journal=[view.read(entry) for entry in found.step.journal],
+        record=partial(_record, hold),
+    )
+
+
+def _outcome(hold: Hold, work: Work) -> c.CompleteJob | c.FailJob:
+    try:
+        result = _perform(work)
+    except Failed as failure:
+        return c.FailJob(
+            hold.job,
+            hold.lease,
+            storable(failure.error),
+            retryable=failure.retryable,
+            did_nothing=failure.did_nothing,
+            retry_after_ms=failure.retry_after_ms,
+            usage=failure.usage,
+            postponed=failure.postponed,
+        )
+    except TaskConflict:
+        raise
+    except Exception:
+        logger.exception("A step of %s broke off", hold.goal_id)
+        error = "Outlast failed on this step. The server's log has the cause."
+        return c.FailJob(hold.job, hold.lease, error, retryable=False, did_nothing=False)
+    return c.CompleteJob(hold.job, hold.lease, result.output, result.usage)
+
+
+def _perform(work: Work) -> Result:
+    match action := work.step.action or AgentAction(kind="agent"):
+        case HttpAction():
+            return http.perform(work, action)
+        case McpAction():
+            return mcp.perform(work, action)
+        case AgentAction():
+            return agent.perform(work, action)
+    raise AssertionError(f"A {action.kind} step is not an effect.")
+
+
+def _record(hold: Hold, entry: Json, usage: Usage = NO_USAGE, *, acts: bool = False) -> None:
+    done = _patiently(partial(hold.execute, c.RecordProgress(hold.job, hold.lease, entry, usage, acts)))
+    if done.outcome.word == "cancelled":
+        raise Failed("The run was cancelled, so the model was not asked to go on.")
+    if done.outcome.word == "budget_spent" and not acts:
+        raise Failed("The budget ran out before the model had finished.", retryable=True, postponed=True)
+
+
+def _patiently(use_database: Callable[[], T]) -> T:
+    """Outwaits an outage: only this thread knows what has happened outside. Holds no connection afterwards."""
+    give_up_at_s = time.monotonic() + OUTAGE_PATIENCE_S
+    while True:
+        try:
+            return use_database()
+        except (OperationalError, InterfaceError) as error:
+            if time.monotonic() > give_up_at_s:
+                raise
+            logger.warning("A step is waiting for the database: %s", error)
+        finally:
+            _release_database()
+        time.sleep(OUTAGE_PAUSE_S)
+
+
+def _release_database() -> None:
+    """Before a slow call: on PostgreSQL the connection goes back to the pool."""
+    if not connection.in_atomic_block:
+        close_old_connections()

@@ -1,0 +1,74 @@
+"""What an executor is handed, and what it hands back."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from goals.kernel.values import NO_USAGE, Usage
+from orchestrations.spec.documents import Json
+from orchestrations.spec.workflow import Step
+from orchestrations.tenancy.models import Connection
+
+
+@dataclass
+class Failed(Exception):
+    """An attempt that gave no output. The kernel decides from these facts whether there is another."""
+
+    error: str
+    retryable: bool = False
+    did_nothing: bool = True
+    retry_after_ms: int = 0
+    usage: Usage = NO_USAGE
+    postponed: bool = False
+
+    def __str__(self) -> str:
+        return self.error
+
+
+@dataclass(frozen=True)
+class Result:
+    output: Json
+    usage: Usage = NO_USAGE
+
+
+class Record(Protocol):
+    def __call__(self, entry: Json, usage: Usage = NO_USAGE, *, acts: bool = False) -> None:
+        """Commits an entry to the journal, and raises `Failed` if the step must go no further."""
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """The time that all the requests of one attempt share."""
+
+    length_ms: int
+    _started_at_s: float = field(default_factory=time.monotonic)
+
+    def left_ms(self) -> int:
+        left_ms = self.length_ms - int((time.monotonic() - self._started_at_s) * 1000)
+        if left_ms <= 0:
+            raise Failed("The attempt timed out.", retryable=True)
+        return left_ms
+
+
+@dataclass(frozen=True)
+class Work:
+    step: Step
+    request: Json  # the action's templates, filled in when it was first offered
+    effect_key: str
+    attempt: int
+    goal_objective: str
+    connections: Sequence[Connection]
+    journal: Sequence[Json]  # what earlier attempts recorded
+    record: Record
+
+    def allowance(self, default_ms: int) -> Allowance:
+        return Allowance(self.step.timeout_ms or default_ms)
+
+    def connection(self, name: str, kind: Connection.Kind) -> Connection:
+        found = next((connection for connection in self.connections if connection.name == name), None)
+        if found is None:
+            raise Failed(f"There is no connection `{name}`. An admin can add it under Settings, Connections.")
+        if found.kind != kind:
+            raise Failed(f"The connection `{name}` is of the kind `{found.kind}`, and this step needs `{kind}`.")
+        return found
