@@ -9,7 +9,7 @@ from ninja import Router
 
 from console.api.http import ApiRequest, Limit, Position, answer, clamped
 from console.api.wire import projection, results
-from console.api.wire.records import Records
+from console.api.wire.records import Records, carried
 from console.server.responses import EndOfStream, EventStream, ServerEvent
 from goals import engine, queries, topics
 from goals.kernel import ids
@@ -116,7 +116,7 @@ def list_handoffs(request: ApiRequest, goal_id: str) -> HttpResponse:
 @router.get("/{goal_id}/artifacts")
 def list_artifacts(request: ApiRequest, goal_id: str) -> HttpResponse:
     view, records = _goal(request, goal_id)
-    artifacts = [records.carried(handoff) for handoff in view.all_of(Handoff)]
+    artifacts = [carried(records.handoff(handoff)) for handoff in view.all_of(Handoff)]
     return _listing(goal_id, "artifacts", artifacts, final_artifact=records.final_artifact())
 
 

@@ -14,7 +14,7 @@ FORMAT = 1
 T = TypeVar("T")
 
 _ENCODER = msgspec.json.Encoder()
-_WRAPPER = msgspec.json.Decoder(tuple[int, msgspec.Raw])
+_CURRENT = f"[{FORMAT},"
 _EVENT: msgspec.json.Decoder[Any] = msgspec.json.Decoder(reduce(or_, events.KINDS))
 
 
@@ -39,8 +39,8 @@ def copy(stored: T) -> T:
     return msgspec.json.decode(_ENCODER.encode(stored), type=type(stored))
 
 
-def _current(text: str) -> msgspec.Raw:
-    written_in, body = _WRAPPER.decode(text)
-    if written_in != FORMAT:
+def _current(text: str) -> str:
+    if not text.startswith(_CURRENT):
+        written_in = text[1:].partition(",")[0]
         raise UnknownFormat(f"This was stored in format {written_in}, by a later release. This one reads {FORMAT}.")
-    return body
+    return text[len(_CURRENT) : -1]

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Callable
 from typing import Literal, TypeAlias
 
 Kind: TypeAlias = Literal["run", "wait", "handoff", "task", "effect", "event"]
@@ -11,7 +12,13 @@ _ID = re.compile(r"([a-z]+)-([0-9a-f]{20})-([1-9][0-9]{0,8})")
 
 def of(kind: Kind, goal_id: str, number: int) -> str:
     """Empty for number 0, which stands for none."""
-    return f"{kind}-{goal_id.removeprefix('goal-')}-{number}" if number else ""
+    return within(goal_id)(kind, number)
+
+
+def within(goal_id: str) -> Callable[[Kind, int], str]:
+    """`of`, for writing many ids of one goal."""
+    token = goal_id.removeprefix("goal-")
+    return lambda kind, number: f"{kind}-{token}-{number}" if number else ""
 
 
 def parse(kind: Kind, text: str) -> tuple[str, int] | None:

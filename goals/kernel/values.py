@@ -1,4 +1,4 @@
-"""The small pieces that state and events are made of."""
+"""The small pieces that state and events are made of. They form trees, so the cycle collector need not track them."""
 
 from typing import Any, dataclass_transform
 
@@ -8,11 +8,11 @@ NANO_PER_USD = 10**9
 
 
 @dataclass_transform(frozen_default=True)  # mypy does not see that subclasses are frozen too
-class Frozen(Struct, frozen=True, omit_defaults=True):
+class Frozen(Struct, frozen=True, omit_defaults=True, gc=False):
     """Events carry only frozen things, so that folding one can never change it."""
 
 
-class Mutable(Struct, omit_defaults=True):
+class Mutable(Struct, omit_defaults=True, gc=False):
     """Changed by `fold`, and by nothing else."""
 
 

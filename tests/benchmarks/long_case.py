@@ -1,7 +1,7 @@
 """One case, taken past 100,000 events by a sender who never pauses, against one stopped at 1,000.
 
 It goes through the API in this process, with durable commits, on a clock that moves a second for each message. The two
-cases are then measured in turns, so that a busy machine slows both alike.
+cases are then measured in turns, by median CPU time, which on SQLite includes the database's.
 """
 
 import os
@@ -81,9 +81,9 @@ def compare(label, operation, cases):
     samples = {events: [] for events in cases}
     for _ in range(ROUNDS):
         for events, arguments in cases.items():
-            began = time.perf_counter()
+            began = time.process_time()
             operation(*arguments)
-            samples[events].append(time.perf_counter() - began)
+            samples[events].append(time.process_time() - began)
     small, large = (statistics.median(taken) * 1000 for taken in samples.values())
     print(
         f"{label}: {small:.2f} ms at {SMALL_EVENTS:,} events, {large:.2f} ms at {LARGE_EVENTS:,}: {large / small:.2f}x"

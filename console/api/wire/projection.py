@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from console.api.wire import definitions
-from console.api.wire.records import Records
+from console.api.wire.records import Records, carried
 from goals.kernel.projection import Offer, Projection, edge_state, node_state
 from goals.kernel.run_state import BUSY, Run
 from goals.kernel.scope import case_record
@@ -14,6 +14,7 @@ from orchestrations.tenancy.models import Workspace
 
 def written(projection: Projection, workspace: Workspace) -> Json:
     state, records, timeline = projection.state, Records(projection.view, workspace), projection.timeline
+    handoffs = [records.handoff(handoff) for handoff in projection.handoffs]
     return {
         "schema_version": 1,
         "goal_id": state.goal_id,
@@ -32,8 +33,8 @@ def written(projection: Projection, workspace: Workspace) -> Json:
         "graph": {"available": True, "nodes": _nodes(projection, records), "edges": _edges(projection, records)},
         "workflow": state.run and _workflow(state.run, records),
         "waits": [records.wait(wait) for wait in projection.waits],
-        "handoffs": [records.handoff(handoff) for handoff in projection.handoffs],
-        "artifacts": [records.carried(handoff) for handoff in projection.handoffs],
+        "handoffs": handoffs,
+        "artifacts": [carried(handoff) for handoff in handoffs],
         "recovery": _recovery(projection, records),
         "case": case_record(projection.view) if state.case else None,
         "timeline": {

@@ -34,6 +34,22 @@ def event_type(event: e.Event) -> str:
     return f"stateful_runtime.{name}"
 
 
+def _review_of(handoff: Handoff) -> Json:
+    return {name: getattr(handoff, name) for name in ("approver_scope", "expires_at_ms", "decided_by", "reason")}
+
+
+def carried(handoff: Json) -> Json:
+    """A written handoff's entry in a list of artifacts."""
+    return {
+        "artifact": handoff["artifact"],
+        "handoff_id": handoff["handoff_id"],
+        "transition_key": handoff["transition_key"],
+        "source_run_id": handoff["source_run_id"],
+        "consumed_by_run_id": handoff["consumed_by_run_id"],
+        "created_at_ms": handoff["created_at_ms"],
+    }
+
+
 class Records:
     """Writes the records of one goal, as of one view of it."""
 
@@ -41,9 +57,7 @@ class Records:
         self.view, self.state, self.goal_id = view, view.state, view.state.goal_id
         self.tenant = tenant_context(workspace)
         self.scope = {"schema_version": 1, "tenant_context": self.tenant}
-
-    def id(self, kind: ids.Kind, number: int) -> str:
-        return ids.of(kind, self.goal_id, number)
+        self.id = ids.within(self.goal_id)
 
     # The goal
 
@@ -193,7 +207,6 @@ class Records:
 
     def handoff(self, handoff: Handoff) -> Json:
         handoff_id = self.id("handoff", handoff.number)
-        notes = {name: getattr(handoff, name) for name in ("approver_scope", "expires_at_ms", "decided_by", "reason")}
         return {
             "schema_version": 1,
             "handoff_id": handoff_id,
@@ -214,17 +227,7 @@ class Records:
             "created_at_ms": handoff.created_at_ms,
             "updated_at_ms": handoff.updated_at_ms,
             "consumed_by_run_id": self.consumer_id(handoff),
-            "metadata": {name: value for name, value in notes.items() if value is not None},
-        }
-
-    def carried(self, handoff: Handoff) -> Json:
-        return {
-            "artifact": self._artifact(handoff.artifact),
-            "handoff_id": self.id("handoff", handoff.number),
-            "transition_key": handoff.transition_key,
-            "source_run_id": self.id("run", handoff.source_run),
-            "consumed_by_run_id": self.consumer_id(handoff),
-            "created_at_ms": handoff.created_at_ms,
+            "metadata": None if handoff.status == "consumed" and handoff.approved is None else _review_of(handoff),
         }
 
     # Waits and events
