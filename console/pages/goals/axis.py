@@ -9,13 +9,13 @@ from math import log10
 from django.utils import dateformat
 
 from console.pages import times
-from console.pages.goals.drawing import cut, text_width
+from console.pages.goals.drawing import text_width
 from console.pages.goals.line import Line
 from orchestrations.spec.durations import format_duration
 
 SILENCE_MS = 10 * times.MINUTE_MS  # a longer gap is drawn as a break in the line
 
-_WIDTH_PX, _MARGIN_PX = 880, 14
+_WIDTH_PX, _PHONE_PX, _MARGIN_PX = 880, 320, 14
 _STEP_PX, _LEAST_STEP_PX = 18, 6
 _LABELLED_GAP_MS = 500
 _TEXT_SIZE = 11
@@ -31,7 +31,7 @@ class Stop:
 class Span:
     x: str
     width: str
-    text: str = ""
+    text: str = ""  # the browser cuts it to the width that there is
     title: str = ""
 
 
@@ -50,7 +50,7 @@ class Axis:
         self._gaps_ms = [after[1] - before[1] for before, after in pairwise(self._places)]
         self.has_icons = len(self._gaps_ms) * _STEP_PX <= _WIDTH_PX * 0.7
         self._px = list(accumulate(_distances(self._gaps_ms, self.has_icons), initial=float(_MARGIN_PX)))
-        self.width_px = max(_WIDTH_PX, round(self._px[-1]) + _MARGIN_PX)
+        self.width_px = max(_PHONE_PX, round(self._px[-1]) + _MARGIN_PX)
         self.stops = [Stop(self._share(px), line) for px, line in zip(self._px, lines, strict=False)]
         self.end_x = self._share(self._px[-1])
 
@@ -91,9 +91,7 @@ class Axis:
         """From the cursor at which the goal reached each node, and that node's name."""
         edges = [*(self._px_of(cursor) for cursor, _ in arrivals), self._px[-1] + _MARGIN_PX - 2]
         return [
-            Span(
-                self._share(a), self._share(b - a - 2), cut(title, b - a - 12, _TEXT_SIZE) if b - a > 40 else "", title
-            )
+            Span(self._share(a), self._share(b - a - 2), title if b - a > 30 else "", title)
             for (_, title), (a, b) in zip(arrivals, pairwise(edges), strict=True)
             if b - a > 3
         ]
@@ -111,11 +109,16 @@ class Axis:
 def _distances(gaps_ms: Sequence[int], has_icons: bool) -> list[float]:
     """Every stop gets room to be seen, and the gaps share the rest. With too many, the line grows and scrolls."""
     least_px = _STEP_PX if has_icons else _LEAST_STEP_PX
-    weights = [0.2 + log10(1 + gap_ms / 250) for gap_ms in gaps_ms]
-    spare_px = max(_WIDTH_PX - 2 * _MARGIN_PX - least_px * len(weights), 1.5 * sum(weights))
+    width_px = min(_WIDTH_PX, max(_PHONE_PX, 4 * _STEP_PX * len(gaps_ms)))  # a short history fits a phone
+    weights = [0.4 + log10(1 + gap_ms / 250) for gap_ms in gaps_ms]
+    spare_px = max(width_px - 2 * _MARGIN_PX - least_px * len(weights), 1.5 * sum(weights))
     scale = spare_px / (sum(weights) or 1)
     return [least_px + weight * scale for weight in weights]
 
 
 def _length(gap_ms: int) -> str:
-    return f"{round(gap_ms / 1000, 1):g} s" if gap_ms < 10_000 else format_duration(gap_ms, units=1)
+    """To the nearest whole unit, but for a few seconds."""
+    if gap_ms < 10_000:
+        return f"{round(gap_ms / 1000, 1):g} s"
+    unit_ms = next(unit for unit in (times.DAY_MS, times.HOUR_MS, times.MINUTE_MS, 1_000) if gap_ms >= unit)
+    return format_duration(round(gap_ms / unit_ms) * unit_ms)

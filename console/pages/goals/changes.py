@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from django.utils.text import Truncator
+
 from console.pages import times
 from console.pages.goals.names import clock_title, node_title
 from console.pages.goals.runs import RunRow
@@ -11,6 +13,9 @@ from console.pages.marks import words
 from goals.kernel.case_state import CaseState
 from goals.kernel.turn import Turn
 from goals.kernel.values import to_usd
+from orchestrations.spec.documents import Json, as_text
+
+_VALUE_CHARS = 300
 
 
 @dataclass(frozen=True)
@@ -50,7 +55,7 @@ def _facts(view: Turn) -> Iterator[tuple[tuple[str, str], str]]:
         "Cost": usd(state.usage.cost_nano_usd) if state.usage.cost_nano_usd else "",
         "Cost limit": "" if policy.max_cost_nano_usd is None else usd(policy.max_cost_nano_usd),
         "Deadline": _moment(policy.deadline_at_ms),
-        **(_of_case(state.case) if state.case else {}),
+        **(_of_case(view, state.case) if state.case else {}),
     }
     yield from (((label, ""), text) for label, text in plain.items() if text)
     for run in state.runs.values():
@@ -65,20 +70,28 @@ def _facts(view: Turn) -> Iterator[tuple[tuple[str, str], str]]:
             yield (wait.title, f"wait {wait.number}"), words(wait.status)
 
 
-def _of_case(case: CaseState) -> dict[str, str]:
+def _of_case(view: Turn, case: CaseState) -> dict[str, str]:
     details = case.details
     facts = {
         "Subject": details.subject or "",
+        "Summary": _brief(view.read(details.summary)),
+        "Requester": details.requester or "",
+        "Messages and notes": f"{case.tally.last_seq:,}",
         "Unanswered messages": str(case.tally.unanswered),
         "Priority": words(details.priority),
         "Assignee": details.assignee or "",
         "Escalated to": details.escalated_to or "",
         "Automatic replies": "Off" if details.taken_over else "On",
     }
+    facts |= {f"Field: {words(name)}": _brief(value) for name, value in (view.read(details.fields) or {}).items()}
     for clock in case.clocks.values():
         due = f", due {_moment(clock.deadline_at_ms)}" if clock.state == "running" else ""
         facts[clock_title(clock.clock_id)] = f"{words(clock.state)}{due}{', breached' if clock.breached else ''}"
     return facts
+
+
+def _brief(value: Json) -> str:
+    return Truncator(as_text(value)).chars(_VALUE_CHARS)
 
 
 def _moment(at_ms: int | None) -> str:

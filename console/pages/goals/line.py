@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from console.pages.goals.names import plain
 from goals.kernel.events import Entry
 
 
@@ -21,8 +20,8 @@ class Line(Words):
 
 
 def news(text: str, icon: str, tone: str = "neutral", detail: str | None = None) -> Words:
-    return Words(text, icon, tone, plain(detail or ""))
+    return Words(text, icon, tone, detail or "")
 
 
 def bookkeeping(text: str, detail: str | None = None) -> Words:
-    return Words(text, detail=plain(detail or ""), significant=False)
+    return Words(text, detail=detail or "", significant=False)

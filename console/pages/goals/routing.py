@@ -18,7 +18,7 @@ EDGES_ROUTED_WITH_CARE = 200
 _STUB = 22
 _LANES = (22, 40, 58, 76)
 _REACH = 200
-_BEND, _CROSSING, _OFF_CENTRE, _SHARED_LINE, _THROUGH_NODE = 40, 90, 110, 700, 3_000
+_BEND, _CROSSING, _OFF_CENTRE, _SHARED_LINE, _THROUGH_NODE = 40, 180, 110, 700, 3_000
 _RIGHT, _LEFT, _DOWN, _UP = (1, 0), (-1, 0), (0, 1), (0, -1)
 
 
@@ -51,7 +51,7 @@ def route(corners: Mapping[str, Point], links: Sequence[Link], label_widths: Seq
     paths: dict[int, tuple[Point, ...]] = {}
 
     def span(number: int) -> float:
-        return _length([corners[node] for node in links[number]])
+        return _length([corners[node] for node in links[number]]) or inf  # a loop fits in wherever there is room
 
     for number in sorted(range(len(links)), key=span):  # short ones first, so that they stay straight
         paths[number] = router.add(links[number])

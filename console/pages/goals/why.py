@@ -36,7 +36,7 @@ def _em(name: str) -> SafeString:
 
 def _quoted(reason: str | None) -> str:
     """The end of a sentence, with somebody's reason if they gave one."""
-    text = " ".join(plain(reason or "").split()).rstrip(".")
+    text = " ".join((reason or "").split()).rstrip(".")
     if len(text) > _QUOTED_CHARS:
         return f": {text[:_QUOTED_CHARS]}…"
     return f": {text}{'' if text.endswith(('?', '!')) else '.'}" if text else "."
@@ -109,7 +109,10 @@ class _Teller:
         now, advice = {
             "person": (format_html("Paused by {}{}", hold.by, _quoted(hold.reason)), "resumed"),
             "limit": (format_html("Paused at a limit{}", _quoted(hold.reason)), "given a larger budget"),
-            "edge": (format_html("Paused at {}{}", self.here, _quoted(hold.reason)), "resumed and sent on by hand"),
+            "edge": (
+                format_html("Paused at {}{}", self.here, _quoted(plain(hold.reason or ""))),
+                "resumed and sent on by hand",
+            ),
             "terminal": (format_html("Paused for review at {}.", self.here), "resumed"),
         }[hold.cause]
         tone = {"person": "neutral", "edge": "danger"}.get(hold.cause, "warning")
@@ -150,7 +153,7 @@ class _Teller:
         step, title = found.run.steps[found.step_id], _em(self.view.step(found.run, found.step_id).title)
         if found.others:
             title = format_html("{} (and {} more)", title, found.others)
-        error = _quoted(step.failures[-1].error if step.failures else None)
+        error = _quoted(plain(step.failures[-1].error) if step.failures else None)
         if found.cause == "uncertain":
             now = format_html("{} may or may not have happened{}", title, error)
             return self._say(now, "It is not repeated until somebody checks.", "danger", "triangle-alert", always=True)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from console.pages.goals import wording_case
 from console.pages.goals.line import Line, Words, bookkeeping, news
-from console.pages.goals.names import Names, counted
+from console.pages.goals.names import Names, counted, plain
 from console.pages.marks import words
 from goals.kernel import events as e
 from goals.kernel.events import Entry
@@ -39,7 +39,7 @@ def _of_goal(names: Names, entry: Entry, who: str) -> Words | None:
             return news(f"{who} paused it", "circle-pause", detail=event.reason)
         case e.Paused():
             cause = {"limit": "at a limit", "edge": "because a transition failed"}.get(event.cause, "for review")
-            return news(f"Paused {cause}", "circle-pause", "warning", event.reason)
+            return news(f"Paused {cause}", "circle-pause", "warning", plain(event.reason or ""))
         case e.Resumed():
             return news(f"{who} resumed it", "circle-play", "info", event.reason)
         case e.Ended():
@@ -82,7 +82,9 @@ def _of_edge(names: Names, entry: Entry, who: str) -> Words | None:
         case e.AwaitingTransition():
             return news(f"{names.node(event.node_id)} finished, and waits to be sent on", "git-branch", "warning")
         case e.EdgeFailed():
-            return news(f"Could not go on to {names.edge_target(event.edge_id)}", "circle-x", "danger", event.error)
+            return news(
+                f"Could not go on to {names.edge_target(event.edge_id)}", "circle-x", "danger", plain(event.error)
+            )
         case e.HandoffProposed(handoff):
             target = names.node(handoff.target_node_id, handoff.version)
             return news(f"Asked for approval to go on to {target}", "hand", "warning")
@@ -90,7 +92,8 @@ def _of_edge(names: Names, entry: Entry, who: str) -> Words | None:
             verb, icon, tone = ("approved", "check", "success") if event.approved else ("rejected", "x", "danger")
             return news(f"{who} {verb} going on to {names.handoff_target(event.handoff)}", icon, tone, event.reason)
         case e.HandoffDropped():
-            return news(f"Did not go on to {names.handoff_target(event.handoff)}", "ban", "warning", event.reason)
+            target = names.handoff_target(event.handoff)
+            return news(f"Did not go on to {target}", "ban", "warning", plain(event.reason))
         case e.Transitioned(handoff):
             source, target = (
                 names.node(it, handoff.version) for it in (handoff.source_node_id, handoff.target_node_id)
@@ -164,12 +167,14 @@ _INSTANT = ("set", "reply")
 
 def _failure(event: e.StepFailed, step: str, at_ms: int) -> Words:
     if event.then == "uncertain":
-        return news(f"{step} may or may not have happened", "triangle-alert", "danger", event.error)
+        return news(f"{step} may or may not have happened", "triangle-alert", "danger", plain(event.error))
     if event.retry_at_ms is not None:
         pause = format_duration(event.retry_at_ms - at_ms, units=1)
-        return news(f"{step} failed on attempt {event.attempt}; next try in {pause}", "repeat", "warning", event.error)
+        return news(
+            f"{step} failed on attempt {event.attempt}; next try in {pause}", "repeat", "warning", plain(event.error)
+        )
     tries = f" after {event.attempt} attempts" if event.attempt > 1 else ""
-    return news(f"{step} failed{tries}", "circle-x", "danger", event.error)
+    return news(f"{step} failed{tries}", "circle-x", "danger", plain(event.error))
 
 
 def _of_wait(names: Names, entry: Entry, who: str) -> Words | None:
