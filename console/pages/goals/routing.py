@@ -72,7 +72,8 @@ class _Router:
         nodes = [box.grown(-1) if node in link else box.grown(8) for node, box in self.nodes.items() if self.careful]
         nodes = [box for box in nodes if box.meets(area)]
         lines = [line for line in self.lines if line[0].meets(area)]
-        shapes = sorted((_price(shape, source, target), shape) for shape in set(self._shapes(source, target)))
+        options = _loops(source) if source is target else self._shapes(source, target)
+        shapes = sorted((_price(shape, source, target), shape) for shape in set(options))
         least, best = inf, shapes[0][1]
         for price, shape in shapes:
             if price >= least:
@@ -86,7 +87,7 @@ class _Router:
         return best
 
     def _shapes(self, source: Box, target: Box) -> Iterator[tuple[Point, ...]]:
-        sides = (_RIGHT, _LEFT, _DOWN, _UP) if self.careful or source is target else (_RIGHT, _LEFT)
+        sides = (_RIGHT, _LEFT, _DOWN, _UP) if self.careful else (_RIGHT, _LEFT)
         both = Box.around([source[:2], source[2:], target[:2], target[2:]])
         lanes = _LANES if self.careful else _LANES[:1]
         xs = [x for lane in lanes for x in (both.left - lane, both.right + lane)]
@@ -116,7 +117,10 @@ class _Router:
                 for share in (0.5, 0.6, 0.4, 0.72, 0.28, 0.85, 0.15):
                     x, y = x1 + (x2 - x1) * share, y1 + (y2 - y1) * share
                     box = Box(x - width / 2, y - LABEL_HEIGHT / 2, x + width / 2, y + LABEL_HEIGHT / 2)
-                    yield abs(share - 0.5) + (0.6 if x1 == x2 else 0) + 20 / (1 + abs(x2 - x1) + abs(y2 - y1)), box
+                    price = abs(share - 0.5) + (0.6 if x1 == x2 else 0) + 20 / (1 + abs(x2 - x1) + abs(y2 - y1))
+                    yield price, box
+                    for dx in (-width / 2, width / 2) if self.careful else ():  # beside the line, where room is short
+                        yield price + 4, box._replace(left=box.left + dx, right=box.right + dx)
 
         def cost(spot: tuple[float, Box]) -> float:
             price, box = spot
@@ -129,6 +133,13 @@ class _Router:
         lines = [line for line, _ in self.lines if line.meets(area)]
         self.labels.append(min(spots(), key=cost)[1])
         return self.labels[-1]
+
+
+def _loops(box: Box) -> Iterator[tuple[Point, ...]]:
+    """Over or under the node, clear of its ports."""
+    for lane, (y, way) in product(_LANES, ((box.top, -1), (box.bottom, 1))):
+        start, end = box.left + 68, box.left + 16
+        yield (start, y), (start, y + way * lane), (end, y + way * lane), (end, y)
 
 
 def _price(shape: Sequence[Point], source: Box, target: Box) -> float:

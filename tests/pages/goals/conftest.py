@@ -67,9 +67,9 @@ class Visitor:
 
 @pytest.fixture
 def visitor_as(api):
-    def enter(role="admin", workspace="acme"):
+    def enter(role="admin", workspace="acme", user=None):
         client = Client(headers={"Host": "localhost"})
-        client.force_login(access.ensure_member(workspace, role, Role(role)).user)
+        client.force_login(access.ensure_member(workspace, user or role, Role(role)).user)
         return Visitor(client)
 
     return enter

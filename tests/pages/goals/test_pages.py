@@ -11,7 +11,7 @@ from console.pages.goals import listing
 from goals import engine, models
 from goals.kernel import commands as c
 from orchestrations.tenancy import access
-from tests.support.definitions import DAY, approval, compute, desk, one_run, step, task, two_nodes
+from tests.support.definitions import HOUR, approval, compute, desk, one_run, step, task, two_nodes
 from tests.support.driving import ok
 
 
@@ -39,7 +39,7 @@ def test_the_list_filters_by_status_orchestration_and_text(api, api_as, visitor)
     assert listed(visitor.see("/goals", orchestration=waiting)) == listed(visitor.see("/goals", q="%"))
     assert listed(visitor.see("/goals", q="ticket-9")) == ["Lost parcel"]
     assert "No goal matches" in visitor.see("/goals", q="nothing").text
-    for bad in ({"status": "odd"}, {"orchestration": "gone"}, {"q": "\0"}):
+    for bad in ({"status": "odd"}, {"orchestration": "gone"}, {"q": "x" * 400}):
         assert "These filters cannot be used" in visitor.see("/goals", **bad).text
 
 
@@ -122,7 +122,7 @@ def test_a_long_case_costs_no_more_queries_or_markup_than_a_shorter_one(api, vis
     for _ in range(2):
         for _ in range(70):
             case.say("Hello " * 200)
-            pass_time(DAY)
+            pass_time(HOUR)
         goal = case.goal()
         costs.append([queries_for(visitor, goal.path), queries_for(visitor, goal.path, cursor=350)])
     for (queries, size), (later_queries, later_size) in zip(*costs, strict=True):
@@ -131,7 +131,7 @@ def test_a_long_case_costs_no_more_queries_or_markup_than_a_shorter_one(api, vis
 
 
 def test_another_workspace_finds_nothing(api, visitor, visitor_as):
-    goal, stranger = api.start(one_run(task("pack"))), visitor_as(workspace="other")
+    goal, stranger = api.start(one_run(task("pack"))), visitor_as(workspace="other", user="stranger")
     dialog = visitor.ask(goal, "Pause")
     for suffix in ("", "?cursor=1", "/runs/1", "/action?action=pause"):
         assert stranger.see(goal.path + suffix).status == 404

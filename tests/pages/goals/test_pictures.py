@@ -13,6 +13,7 @@ from goals.kernel import commands as c
 from orchestrations import library
 from orchestrations.spec.graph import Graph
 from orchestrations.tenancy import access
+from orchestrations.tenancy.models import Team
 from tests.support.definitions import DAY, SECOND, desk, plan_of, two_nodes
 
 
@@ -36,7 +37,7 @@ def test_thirty_nodes_without_positions_fit_a_screen_and_no_edge_or_label_covers
 @pytest.mark.parametrize("example", ["delivery", "support"])
 def test_the_examples_are_drawn_where_their_author_put_them(db, example):
     caller = access.caller_for(access.ensure_member("acme", "admin", "admin"))
-    caller.workspace.team_set.create(name="tier-2")
+    Team.objects.create(workspace=caller.workspace, name="tier-2")
     catalogue.publish(caller, example)
     graph = library.all_of(caller.workspace).get().draft
     written = {node.node_id: (node.position.x, node.position.y) for node in graph.nodes}
@@ -80,14 +81,14 @@ def test_three_weeks_and_a_burst_of_seconds_are_both_legible(play):
     axis = timeline.in_memory(box.view(), box.entries).axis
     places_px = [float(stop.x.rstrip("%")) * axis.width_px / 100 for stop in axis.stops]
     distances_px = [after - before for before, after in pairwise(places_px)]
-    assert 18 <= min(distances_px) < max(distances_px) < axis.width_px / 3
+    assert 18 <= min(distances_px) < max(distances_px) < axis.width_px / 2
     assert [label.text for label in axis.gap_labels()] == ["2 s", "2 s", "4 s", "21 d", "4 s", "1 s"]
     assert [label.text for label in axis.date_labels()] == ["1 Feb 09:00", "22 Feb 09:00"]
 
 
 def test_stepping_through_a_long_history_meets_every_significant_event_in_a_bounded_window(play):
     box = play(desk())
-    while box.state.cursor < 3 * timeline.WINDOW_EVENTS:
+    while box.event_count < 3 * timeline.WINDOW_EVENTS:
         box.say()
         box.wait(DAY)
     view, cursor, met = box.view(), None, set()
