@@ -11,7 +11,8 @@ from tests.support.server import PROJECT_DIR
 
 
 def blocks(page, language):
-    return "\n".join(re.findall(rf"^```{language}\n(.*?)^```", (PROJECT_DIR / "docs" / page).read_text(), re.MULTILINE | re.DOTALL))
+    text = (PROJECT_DIR / "docs" / page).read_text()
+    return "\n".join(re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL))
 
 
 @pytest.fixture
