@@ -38,6 +38,7 @@ BELL = Entry("Notifications", "notifications", "bell", counter="console.pages.at
 SETTINGS = [
     Entry("Members", "settings_members", "users", "Workspace", Role.ADMIN),
     Entry("Connections", "settings_connections", "plug", "Workspace", Role.ADMIN),
+    Entry("Webhook triggers", "settings_webhooks", "zap", "Channels", Role.ADMIN),
 ]
 
 

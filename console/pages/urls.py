@@ -6,6 +6,7 @@ urlpatterns = [
     path("", include("console.pages.goals.urls")),
     path("", include("console.pages.cases.urls")),
     path("", include("console.pages.attention.urls")),
+    path("", include("console.pages.webhooks.urls")),
     path("live", stream.changes, name="live"),
     path("live/counts", views.counts, name="live_counts"),
     path("settings", views.settings, name="settings"),

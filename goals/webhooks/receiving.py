@@ -6,7 +6,7 @@ import secrets
 
 from django.db import transaction
 
-from goals import standalone, tasks
+from goals import live, standalone, tasks, topics
 from goals.kernel import ids
 from goals.kernel.refusals import InvalidRequest
 from goals.webhooks import matching, signatures, triggers
@@ -43,6 +43,8 @@ def receive(path_token: str, body: bytes, headers: Headers) -> Delivery:
     except Refusal as refusal:
         _turn_away(trigger, _described(body, headers), refusal)
         raise
+    finally:
+        live.wake([topics.workspace(trigger.workspace_id)])
     if delivery.status == "received":
         _wake_its_wait(trigger, delivery)
     return delivery

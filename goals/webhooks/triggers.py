@@ -2,6 +2,7 @@
 
 import json
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from django.db import transaction
@@ -102,7 +103,8 @@ def update(caller: Caller, trigger: Trigger, settings: Settings) -> Trigger:
     require_author(caller)
     trigger = locked(trigger.pk)
     if settings.signature_scheme not in (None, trigger.signature_scheme):
-        signatures.require_usable(vault.unseal(trigger.secret), str(settings.signature_scheme))
+        with suppress(vault.Unreadable):  # it has to be replaced anyway, and is checked then
+            signatures.require_usable(vault.unseal(trigger.secret), str(settings.signature_scheme))
     _apply(trigger, settings)
     return _saved(trigger)
 

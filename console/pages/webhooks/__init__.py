@@ -1,0 +1,1 @@
+"""The settings pages for webhook triggers and their deliveries."""

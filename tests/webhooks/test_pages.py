@@ -1,0 +1,62 @@
+import json
+
+from playwright.sync_api import expect
+
+from orchestrations.tenancy import access
+from tests.support.browser import assert_accessible
+from tests.support.driving import Api
+from tests.support.webhooks import Hook, save_workflow, signed
+
+
+def test_an_admin_makes_a_trigger_watches_its_deliveries_and_retires_it(page, server, workspace, browser_problems):
+    browser_problems.allow("422")
+    save_workflow(Api(server.api("admin", workspace)), name="Fulfil")
+    page.goto("/settings/webhooks")
+    page.get_by_role("button", name="New trigger").click()
+    page.get_by_label("Name").fill("<b>Orders</b>")
+    page.get_by_label("Secret").fill("short")
+    page.get_by_role("button", name="Create").click()
+    expect(page.get_by_role("dialog")).to_contain_text("16 to 256")
+    page.get_by_label("Secret").fill("")
+    page.get_by_role("button", name="Create").click()
+    url, secret = (page.locator(f"#trigger-{part}").inner_text() for part in ("url", "secret"))
+    page.get_by_role("button", name="I have copied it").click()
+    page.get_by_role("link", name="<b>Orders</b>").click()
+
+    def send(with_secret):
+        body = json.dumps({"note": "<script>x</script>"}).encode()
+        return server.client().post(url, content=body, headers=signed(with_secret, body)).status_code
+
+    expect(page.get_by_text("No deliveries yet")).to_be_visible()
+    assert [send("wrong"), send(secret)] == [401, 202]
+    expect(page.get_by_text("The signature does not match")).to_be_visible()
+    page.get_by_role("row").filter(has_text="Started a run").get_by_role("button", name="Details").click()
+    expect(page.get_by_role("dialog")).to_contain_text("<script>x</script>")
+    page.keyboard.press("Escape")
+    assert secret not in page.content()
+    assert_accessible(page)
+
+    page.get_by_role("button", name="More").click()
+    page.get_by_role("button", name="Replace the secret").click()
+    page.get_by_role("button", name="Replace", exact=True).click()
+    replaced = page.locator("#trigger-secret").inner_text()
+    page.get_by_role("button", name="I have copied it").click()
+    page.get_by_role("button", name="Edit").click()
+    page.get_by_label("Accept deliveries").uncheck()
+    page.get_by_role("button", name="Save").click()
+    expect(page.locator("#trigger .facts")).to_contain_text("Disabled")
+    assert [send(secret), send(replaced)] == [401, 410]
+
+    page.get_by_role("button", name="More").click()
+    page.get_by_role("button", name="Delete", exact=True).click()
+    page.get_by_role("button", name="Delete the trigger").click()
+    expect(page.get_by_text("No webhook triggers")).to_be_visible()
+
+
+def test_the_pages_are_for_the_workspaces_own_admins(api, api_as, client):
+    hook = Hook(api)
+    api_as("operator"), api_as("admin", "other", "stranger")
+    for member, status in [(("acme", "operator"), 403), (("other", "stranger"), 404)]:
+        client.force_login(access.find_member(*member).user)
+        for suffix in ("", "/edit", "/rotate", "/delete"):
+            assert client.post(f"/settings/webhooks/{hook.id}{suffix}").status_code == status
