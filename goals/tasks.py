@@ -13,7 +13,7 @@ from goals.deliveries import backlog
 from goals.kernel.agenda import DueKind
 from goals.kernel.commands import Tick
 from goals.store import due
-from goals.webhooks import matching
+from goals.webhooks import kept, matching
 from orchestrations.clock import now_ms
 from orchestrations.tenancy.actor import ENGINE
 
@@ -71,7 +71,7 @@ def match_webhook(goal_pk: int, number: int) -> None:
 
 @shared_task(name="goals.expire_webhooks")
 def expire_webhooks() -> None:
-    matching.expire()
+    kept.expire()
 
 
 def _once_due(goal_pk: int, kind: DueKind, number: int) -> tuple[int, str] | None:

@@ -17,6 +17,14 @@ from orchestrations.spec.plan import Plan
 R = TypeVar("R", Run, Wait, Handoff)
 
 
+@dataclass(frozen=True)
+class Delivered:
+    """A webhook's delivery that is kept for a wait."""
+
+    delivery_id: str
+    payload: Json
+
+
 class Lookup(Protocol):
     """Read-only, and about one goal and its case."""
 
@@ -29,6 +37,9 @@ class Lookup(Protocol):
     def value(self, digest: str) -> Json: ...
 
     def record(self, kind: type[R], number: int) -> R | None: ...
+
+    def delivered(self, wait: Wait, by_ms: int, taken: set[str]) -> Delivered | None:
+        """The oldest for this wait that had come by then, bar those whose ids are taken."""
 
     def envelopes(self, of_type: str, from_seq: int, limit: int) -> list[Envelope]: ...
 

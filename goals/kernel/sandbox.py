@@ -15,8 +15,8 @@ from goals.kernel.case_state import Details, Envelope, Message
 from goals.kernel.commands import Command, Receipt
 from goals.kernel.decide import Decision, begin, decide
 from goals.kernel.events import Entry
-from goals.kernel.ledger import R, envelope_of
-from goals.kernel.state import Record, State
+from goals.kernel.ledger import Delivered, R, envelope_of
+from goals.kernel.state import Record, State, Wait
 from goals.kernel.turn import Turn
 from orchestrations.errors import OrchestrationNotFound
 from orchestrations.spec.case_policy import MESSAGE, REPLY
@@ -133,6 +133,9 @@ class Sandbox:
     def record(self, kind: type[R], number: int) -> R | None:
         found = self.generations[-1].records.get((kind, number))
         return found if isinstance(found, kind) else None
+
+    def delivered(self, wait: Wait, by_ms: int, taken: set[str]) -> Delivered | None:
+        return None
 
     def envelopes(self, of_type: str, from_seq: int, limit: int) -> list[Envelope]:
         first = bisect_left(self._seqs[of_type], from_seq)

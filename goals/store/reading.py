@@ -10,11 +10,12 @@ from goals.kernel.case_state import Envelope, Message
 from goals.kernel.commands import Once, Receipt
 from goals.kernel.events import Entry
 from goals.kernel.fold import fold
-from goals.kernel.ledger import R
-from goals.kernel.state import State
+from goals.kernel.ledger import Delivered, R
+from goals.kernel.state import State, Wait
 from goals.kernel.values import Value
 from goals.store import rows, sql
 from goals.store.rows import Home
+from goals.webhooks import kept
 from orchestrations import plans
 from orchestrations.spec.case_policy import MESSAGE, REPLY
 from orchestrations.spec.documents import Json
@@ -159,6 +160,9 @@ class StoredLookup:
         statement = "SELECT body FROM goals_record WHERE goal_id = %s AND kind = %s AND number = %s"
         found = sql.run(statement, [self.home.goal_pk, rows.RECORD_KINDS[kind], number])
         return codec.decode(found[0][0], kind) if found else None
+
+    def delivered(self, wait: Wait, by_ms: int, taken: set[str]) -> Delivered | None:
+        return kept.oldest_for(self.home.workspace_pk, wait, by_ms, taken)
 
     def envelopes(self, of_type: str, from_seq: int, limit: int) -> list[Envelope]:
         statement = """

@@ -11,10 +11,11 @@ from goals.kernel.case_state import Attachment, Details
 from goals.kernel.commands import Once, Receipt
 from goals.kernel.decide import Decision
 from goals.kernel.ledger import Ledger
-from goals.kernel.state import State
+from goals.kernel.state import State, Wait
 from goals.recipients import recipients
 from goals.store import outgoing, rows, search, sql
 from goals.store.rows import Home
+from goals.webhooks import kept
 from orchestrations.spec.case_policy import MESSAGE
 
 SNAPSHOT_EVERY = 100
@@ -95,6 +96,9 @@ def _append(home: Home, state: State, ledger: Ledger) -> None:
     mine = {"goal_id": home.goal_pk}
     sql.insert("goals_event", [mine | rows.entry_columns(entry) for entry in ledger.entries])
     sql.insert("goals_record", [mine | rows.record_columns(*final) for final in ledger.records])
+    for _, final in ledger.records:
+        if isinstance(final, Wait) and final.hook and final.status == "woken":
+            kept.mark_taken(state.goal_id, final)
     values = [mine | {"digest": digest, "json": text.decode()} for digest, text in ledger.values.items()]
     sql.insert("goals_value", values, "ON CONFLICT DO NOTHING")
     if state.cursor // SNAPSHOT_EVERY > (ledger.entries[0].cursor - 1) // SNAPSHOT_EVERY:

@@ -5,25 +5,24 @@ waits back into the sweep. Both happen under the trigger's lock, so neither can 
 so a process that dies between them loses nothing.
 """
 
-import json
+from contextlib import suppress
 
 from django.db import transaction
 from django.db.models import QuerySet
 
 from goals import engine
 from goals.kernel import commands as c
-from goals.kernel import ids
 from goals.kernel.arrivals import hook_digest
 from goals.kernel.refusals import GoalEnded, WaitConflict
 from goals.models import Due
 from goals.store import due, reading
+from goals.webhooks import kept
 from goals.webhooks.models import Correlation, Delivery, Trigger
+from orchestrations import limits
 from orchestrations.clock import now_ms
 from orchestrations.tenancy.actor import Actor, Role
 
 ACTOR_PREFIX = "webhook: "  # no user's name holds a colon
-KEPT_MS = 30 * 86_400_000
-EXPIRY_BATCH = 1_000
 
 
 def actor_of(trigger: Trigger) -> Actor:
@@ -65,35 +64,13 @@ def match(goal_pk: int, number: int) -> bool:
     wait = goal.state.waits.get(number) if goal else None
     if wait is None or wait.hook is None:
         return False
-    named = Trigger.objects.filter(workspace=workspace_pk, trigger_id=wait.hook.trigger_id)
-    trigger = named.select_for_update(no_key=True).first()
-    named.filter(feeds_waits=False).update(feeds_waits=True)  # a repair can bring a wait that no definition holds
-    kept = Delivery.objects.filter(correlations__digest=wait.hook.digest, received_at_ms__gt=now_ms() - KEPT_MS)
-    if trigger is None or (delivery := kept.order_by("pk").first()) is None:
+    trigger = kept.trigger_of(workspace_pk, wait.hook)
+    if trigger and not trigger.feeds_waits:  # a repair can bring a wait that no definition holds
+        Trigger.objects.filter(pk=trigger.pk).update(feeds_waits=True)
+    if trigger is None or (delivered := kept.oldest_for(workspace_pk, wait, limits.TIME_MS, set())) is None:
         Due.objects.filter(goal=goal_pk, kind="webhook", number=number).update(sweep_at_ms=None)
         return False
-    command = c.DeliverWebhook(number, json.loads(delivery.payload), delivery.delivery_id)
-    try:
+    command = c.DeliverWebhook(number, delivered.payload, delivered.delivery_id)
+    with suppress(WaitConflict, GoalEnded):  # a deadline has passed, and what it did must commit
         engine.execute_as(actor_of(trigger), workspace_pk, goal_id, command)
-    except (WaitConflict, GoalEnded):
-        return False  # its deadline had passed, which now commits. The delivery stays kept.
-    delivery.status, delivery.settled_at_ms, delivery.payload, delivery.goal_id = "accepted", now_ms(), "", goal_id
-    delivery.run_id, delivery.wait_id = ids.of("run", goal_id, wait.run), ids.of("wait", goal_id, number)
-    delivery.save()
-    delivery.correlations.all().delete()
-    return True
-
-
-def expire() -> None:
-    """Gives up the deliveries for which no wait has opened in time."""
-    overdue = Delivery.objects.filter(status="received", received_at_ms__lte=now_ms() - KEPT_MS)
-    while some := list(overdue.values_list("pk", flat=True)[:EXPIRY_BATCH]):
-        with transaction.atomic():
-            overdue.filter(pk__in=some).update(
-                status="failed",
-                reason_code="no_wait_opened",
-                reason="No wait for it opened in 30 days.",
-                settled_at_ms=now_ms(),
-                payload="",
-            )
-            Correlation.objects.filter(delivery__in=some).delete()
+    return not Correlation.objects.filter(delivery__delivery_id=delivered.delivery_id).exists()

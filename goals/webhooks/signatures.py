@@ -40,7 +40,9 @@ def new_secret() -> str:
 
 def require_usable(secret: str, scheme: str) -> None:
     if not re.fullmatch(rf"[!-~]{{{SHORTEST_SECRET_CHARS},256}}", secret):
-        raise InvalidDefinition(f"The `secret` must be {SHORTEST_SECRET_CHARS} to 256 ASCII characters, with no spaces.")
+        raise InvalidDefinition(
+            f"The `secret` must be {SHORTEST_SECRET_CHARS} to 256 ASCII characters, with no spaces."
+        )
     if scheme == "standard_webhooks" and not _BASE64.fullmatch(secret.removeprefix(SECRET_PREFIX)):
         raise InvalidDefinition(f"A `secret` for Standard Webhooks is `{SECRET_PREFIX}` and then base64.")
 

@@ -115,6 +115,16 @@ def test_a_delivery_after_the_deadline_wakes_nothing_even_if_no_sweep_got_there(
     assert goal.status() == "cancelled"
 
 
+def test_a_delivery_that_came_in_time_beats_the_timeout_however_long_the_workers_were_away(api, hook, pass_time):
+    waits = [step(name, wait=hook.wait("x", timeout=timeout(DAY, "resume"))) for name in ("one", "two")]
+    name = api.publish(one_run(*waits))
+    hook.send({"n": 1}, "x")
+    goal = api.start(name)
+    pass_time(2 * DAY)
+    assert goal.projection()["workflow"]["outputs"] == {"one": {"payload": {"n": 1}}, "two": {"timed_out": True}}
+    assert hook.statuses() == ["accepted"]
+
+
 def test_a_paused_goal_keeps_its_delivery_until_it_is_resumed(api, hook):
     goal = api.start(waiting_at(hook.wait("x")))
     ok(goal.post("/pause"))

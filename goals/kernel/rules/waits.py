@@ -8,6 +8,7 @@ from goals.kernel import events as e
 from goals.kernel import moves
 from goals.kernel.commands import Outcome
 from goals.kernel.fold import TIMED_OUT
+from goals.kernel.ledger import Delivered
 from goals.kernel.refusals import InvalidRequest, WaitConflict, WaitNotFound
 from goals.kernel.state import Alarm, State, Wait
 from goals.kernel.turn import Deadline, Turn
@@ -31,7 +32,9 @@ def _ring(wait: Wait, turn: Turn) -> None:
 
 
 def _time_out(wait: Wait, alarm: Alarm, turn: Turn) -> None:
-    if alarm.action == "cancel":
+    if delivered := _delivered_in_time(turn, wait, alarm):
+        _wake(turn, wait, WOKEN, {"payload": delivered.payload}, delivered.delivery_id)
+    elif alarm.action == "cancel":
         turn.emit(e.WaitTimedOut(wait.number, wait.kind, "cancel"))
         moves.end_goal(turn, "cancelled", "timeout", f"{wait.title} timed out.")
     elif alarm.action == "resume":
@@ -43,6 +46,14 @@ def _time_out(wait: Wait, alarm: Alarm, turn: Turn) -> None:
         next_at_ms = _next_reminder_ms(alarm, turn.now_ms)
         turn.emit(e.WaitAlarmed(wait.number, wait.kind, "escalate" if escalates else "remind", next_at_ms))
         moves.notify(turn, alarm.escalate_to, f"Still waiting: {wait.title}", escalation=escalates)
+
+
+def _delivered_in_time(turn: Turn, wait: Wait, alarm: Alarm) -> Delivered | None:
+    """A delivery that was stored before the timeout beats it, even if an outage kept it from its wait."""
+    if wait.hook is None:
+        return None
+    taken = {final.wake_key for _, final in turn.ledger.records if isinstance(final, Wait) and final.wake_key}
+    return turn.lookup.delivered(wait, (alarm.next_at_ms or alarm.at_ms) - 1, taken)
 
 
 def _next_reminder_ms(alarm: Alarm, now_ms: int) -> int | None:
