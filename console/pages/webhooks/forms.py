@@ -31,7 +31,8 @@ class NewTriggerForm(SecretForm, TriggerForm):
     def offer(self, workflows: dict[str, str]) -> None:
         field = self.fields["workflow"]
         assert isinstance(field, forms.ChoiceField)
-        field.choices = sorted(workflows.items(), key=lambda choice: choice[1].casefold())
+        by_name = sorted(workflows.items(), key=lambda choice: choice[1].casefold())
+        field.choices = by_name
 
 
 class ChangeTriggerForm(TriggerForm):
