@@ -39,6 +39,9 @@ SETTINGS = [
     Entry("Members", "settings_members", "users", "Workspace", Role.ADMIN),
     Entry("Connections", "settings_connections", "plug", "Workspace", Role.ADMIN),
     Entry("Webhook triggers", "settings_webhooks", "zap", "Channels", Role.ADMIN),
+    Entry("Outgoing mail", "settings_mail_out", "send", "Channels", Role.ADMIN),
+    Entry("Notifications", "settings_notifications", "bell", "Channels", Role.ADMIN),
+    Entry("Subscriptions", "settings_subscriptions", "webhook", "Channels", Role.ADMIN),
 ]
 
 

@@ -3,6 +3,7 @@ from django.urls import include, path
 from console.pages import stream, views
 
 urlpatterns = [
+    path("", include("console.pages.deliveries.urls")),
     path("", include("console.pages.goals.urls")),
     path("", include("console.pages.cases.urls")),
     path("", include("console.pages.attention.urls")),

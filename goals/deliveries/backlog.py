@@ -116,7 +116,7 @@ def _report(delivery: Delivery, failure: Undelivered | None) -> None:
     if failure is None:
         Delivery.objects.filter(pk=delivery.pk).delete()
         _release_next(delivery)
-        mark_working(destination)
+        _mark_working(destination)
     elif waiting(destination.pk).filter(pk=delivery.pk, attempts=delivery.attempts).exists():
         _put_off(delivery, failure)
         _mark_failing(destination, failure)
@@ -149,7 +149,7 @@ def _mark_failing(destination: Destination, failure: Undelivered) -> None:
     announce(destination)
 
 
-def mark_working(destination: Destination) -> None:
+def _mark_working(destination: Destination) -> None:
     Destination.objects.filter(pk=destination.pk).update(delivered_at_ms=now_ms())
     if destination.failing_since_ms:
         start_afresh(destination, hurry=destination.times_down > 0)

@@ -78,7 +78,7 @@ def add_chat(caller: Caller, name: str, url: str, audience: str) -> Destination:
 
 
 @transaction.atomic
-def set_notification_mail(caller: Caller, *, on: bool, addresses: Mapping[Membership, str]) -> None:
+def set_notification_mail(caller: Caller, addresses: Mapping[Membership, str], *, on: bool) -> None:
     """A blank address leaves its member with the bell alone."""
     require_admin(caller)
     for member, address in addresses.items():
@@ -99,6 +99,7 @@ def send_test(caller: Caller, destination: Destination, address: str = "") -> No
         text = f"{caller.actor.name} sent this to check that notifications arrive."
         body = msgspec.json.encode(Notice("", "A test from Outlast", text, "/", token=token)).decode()
     senders.send(destination, Delivery(event_id=f"test_{token}", body=body, address=address))
+    Destination.objects.filter(pk=destination.pk).update(delivered_at_ms=now_ms())
     try_now(destination)
 
 

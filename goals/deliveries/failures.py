@@ -19,7 +19,7 @@ class Undelivered(Exception):
     """Its text is a sentence for an operator."""
 
     def __init__(self, error: str) -> None:
-        super().__init__(" ".join(storable(error).split())[:ERROR_CHARS])
+        super().__init__(" ".join(storable(error).split())[:ERROR_CHARS].rstrip(".") + ".")
 
 
 class Rejected(Undelivered):

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from django.db.models import Q, QuerySet
 
+from goals import live, topics
 from goals.deliveries import threads
 from goals.deliveries.failures import DeliveryForbidden, DeliveryNotFound, Rejected
 from goals.deliveries.letters import File, Letter, new_message_id
@@ -102,3 +103,4 @@ def find(caller: Caller, case_id: str, seq: int) -> MailedReply:
 def let_go(caller: Caller, case_id: str, seq: int) -> None:
     """It stays failed, and leaves Needs attention. Whatever it left unanswered stays there."""
     MailedReply.objects.filter(pk=find(caller, case_id, seq).pk, state=ReplyState.FAILED).update(seen_to=True)
+    live.wake([topics.workspace(caller.workspace.pk)])

@@ -10,6 +10,8 @@ from orchestrations.tenancy.access import Caller
 # The dotted path of each `Source`.
 SOURCES: list[str] = [
     "console.pages.attention.of_goals.SOURCE",
+    "console.pages.deliveries.attention.REPLIES",
+    "console.pages.deliveries.attention.DESTINATIONS",
 ]
 
 

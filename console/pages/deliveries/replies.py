@@ -1,0 +1,45 @@
+"""A mailed reply on its case's page."""
+
+from collections.abc import Sequence
+
+from django.http import HttpResponse
+from django.template.loader import render_to_string
+from django.utils.safestring import SafeString
+
+from console.accounts.guard import PageRequest
+from console.pages.deliveries.acting import button
+from console.pages.responses import done
+from goals import mailing
+from goals.deliveries import replies
+from goals.kernel.case_state import Message
+from goals.queries import GoalView
+from orchestrations.tenancy.actor import Role
+
+
+def footers(view: GoalView, messages: Sequence[Message]) -> dict[int, SafeString]:
+    if view.case.details.requester is None:
+        return {}
+    is_replay = view.state.cursor < view.stored.state.cursor
+    context = {
+        "case_id": view.case.details.case_id,
+        "is_replay": is_replay,
+        "may_act": view.actor.at_least(Role.OPERATOR) and not is_replay,
+    }
+    # A row holds only the latest state, so a replay shows nothing of one that has changed since.
+    return {
+        seq: render_to_string("deliveries/reply.html", context | {"reply": reply})
+        for seq, reply in replies.by_seq(view.stored.home, messages).items()
+        if not is_replay or reply.since_ms <= view.now_ms
+    }
+
+
+@button(Role.OPERATOR)
+def resend(request: PageRequest, case_id: str, seq: int) -> HttpResponse:
+    mailing.send_again(request.caller, case_id, seq)
+    return done("Sending it again")
+
+
+@button(Role.OPERATOR)
+def let_go(request: PageRequest, case_id: str, seq: int) -> HttpResponse:
+    replies.let_go(request.caller, case_id, seq)
+    return done("It stays unsent.")

@@ -1,0 +1,187 @@
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+from standardwebhooks import Webhook, WebhookVerificationError
+
+from goals.deliveries import backlog, destinations, feed
+from goals.deliveries.models import Delivery, Destination
+from goals.kernel import events as e
+from orchestrations.tenancy.models import Workspace
+from tests.support.definitions import DAY, HOUR, MINUTE, SECOND, approval, one_run, step
+from tests.support.driving import ok, refusal
+
+
+@pytest.fixture
+def subscribe(api, subscriber, deliver):
+    def make(*events):
+        made = api.do("/subscriptions", url=subscriber.url, events=list(events or feed.GROUPS))
+        return f"/subscriptions/{made['subscription']['subscription_id']}", made["secret"]
+
+    return make
+
+
+def texts(posts):
+    return [posted.json["data"]["message"]["text"] for posted in posts]
+
+
+def test_a_subscriber_gets_what_it_chose_signed(new_case, subscribe, subscriber, deliver):
+    _, secret = subscribe("replies", "escalations", "goal_ends")
+    case = new_case(automatic=True)
+    case.say("Grüße")
+    ok(case.update("escalate", to="tier-2"))
+    ok(case.update("close", seen_seq=2, reason="Solved"))
+    deliver()
+
+    replied, escalated, ended = [Webhook(secret).verify(one.body, one.headers) for one in subscriber.received]
+    assert [replied["type"], escalated["type"], ended["type"]] == ["case.replied", "goal.escalated", "goal.ended"]
+    assert replied["data"]["message"]["text"] == "Re: Grüße"
+    assert replied["data"]["case"]["key"] == case.address["key"]
+    assert (escalated["data"]["event"]["to"], ended["data"]["event"]["reason"]) == ("tier-2", "Solved")
+    assert not Delivery.objects.exists()
+
+
+def test_approvals_are_told_and_other_workspaces_are_not(api, api_as, subscribe, subscriber, deliver):
+    subscribe("approvals")
+    asking = one_run(step("sign", wait=approval()))
+    api_as("admin", "other").start(asking)
+    goal = api.start(asking)
+    ok(goal.act("approval", decision="approve"))
+    deliver()
+    told = [(posted.json["type"], posted.json["data"]["goal_id"]) for posted in subscriber.received]
+    assert told == [("approval.requested", goal.id), ("approval.decided", goal.id)]
+
+
+def test_every_type_on_offer_can_happen():
+    named_here = {"goal.escalated", "approval.requested", "approval.decided"}
+    assert feed.GROUP_OF.keys() - named_here <= {kind.__struct_config__.tag for kind in e.KINDS}
+
+
+def test_a_refused_event_holds_up_its_own_case_alone(new_case, subscribe, subscriber, deliver, pass_time):
+    subscribe("messages")
+    first, second = new_case(), new_case()
+    for case, text in [(first, "a1"), (second, "b1"), (first, "a2"), (second, "b2")]:
+        case.say(text)
+    subscriber.answer = lambda posted: 400 if texts([posted]) == ["a1"] else 200
+    deliver()
+    assert texts(subscriber.received) == ["b1", "b2"]
+
+    subscriber.answer = lambda posted: 204
+    first.say("a3")
+    pass_time(SECOND)
+    deliver()
+
+    assert texts(subscriber.received) == ["b1", "b2", "a1", "a2", "a3"]
+    assert len({one.headers["webhook-id"] for one in subscriber.asked}) == 5 == len(subscriber.asked) - 1
+
+
+def test_a_case_closes_before_it_reopens(new_case, subscribe, subscriber, deliver, pass_time):
+    case = new_case()
+    case.say("Help")
+    subscribe("goal_starts", "goal_ends")
+    ok(case.update("close", seen_seq=1))
+    case.say("Again")
+    subscriber.answer = lambda posted: 500 if len(subscriber.asked) == 1 else 200
+    deliver()
+    pass_time(SECOND)
+    deliver()
+    assert [posted.json["type"] for posted in subscriber.received] == ["goal.ended", "goal.started"]
+
+
+def test_after_a_day_events_are_dead_letters_that_can_be_sent_again(
+    api, new_case, subscribe, subscriber, deliver, pass_time
+):
+    (path, _), workspace = subscribe("messages"), Workspace.objects.get()
+    subscriber.answer = lambda posted: 503
+    case = new_case()
+    for text in ("One", "Two", "Three"):
+        case.say(text)
+    new_case().say("Other")
+    deliver()
+    assert (len(subscriber.asked), destinations.in_trouble(workspace).count()) == (1, 0)
+    pass_time(DAY - MINUTE)
+    deliver()
+    assert (api.get(path)["subscription"]["waiting"], destinations.in_trouble(workspace).count()) == (4, 1)
+    pass_time(MINUTE)
+    deliver()
+    dead = api.get(f"{path}/dead-letters")["dead_letters"]
+    assert [letter["body"]["data"]["message"]["text"] for letter in dead] == ["One", "Two", "Three", "Other"]
+
+    subscriber.answer = lambda posted: 200
+    assert api.do(f"{path}/dead-letters/discard", ids=[dead[3]["id"]]) == {"count": 1}
+    assert api.do(f"{path}/dead-letters/resend") == {"count": 3}
+    deliver()
+
+    assert [one.headers["webhook-id"] for one in subscriber.received] == [letter["id"] for letter in dead[:3]]
+    assert (api.get(path)["subscription"]["error"], destinations.in_trouble(workspace).count()) == (None, 0)
+
+
+def test_a_failing_subscriber_gets_one_worker_and_a_lost_worker_loses_nothing(
+    new_case, subscribe, subscriber, deliver, pass_time
+):
+    subscribe("messages")
+    for number in range(6):
+        new_case().say(f"{number}")
+    pk = Destination.objects.get().pk
+    assert sum(backlog._claim(pk) is not None for _ in range(6)) == backlog.MOST_WORKERS
+    pass_time(backlog.LEASE_MS)
+    Destination.objects.update(failing_since_ms=1)
+    assert sum(backlog._claim(pk) is not None for _ in range(6)) == 1
+    pass_time(backlog.LEASE_MS)
+    deliver()
+    assert sorted(texts(subscriber.received)) == list("012345")
+
+
+def test_a_redirect_is_not_followed(api, subscribe, subscriber):
+    path, _ = subscribe()
+    subscriber.answer = lambda posted: 307
+    assert "Redirects are not followed" in api.do(f"{path}/test")["error"]
+    assert len(subscriber.asked) == 1
+
+
+def test_a_secret_is_shown_once_and_can_be_replaced(api, subscribe, subscriber):
+    path, old = subscribe()
+    assert old not in api.client.get("/subscriptions").text + Destination.objects.get().secret
+    new = api.do(f"{path}/secret")["secret"]
+    assert api.do(f"{path}/test")["delivered"]
+    (posted,) = subscriber.received
+    assert Webhook(new).verify(posted.body, posted.headers)["type"] == "test"
+    with pytest.raises(WebhookVerificationError):
+        Webhook(old).verify(posted.body, posted.headers)
+
+
+def test_a_mended_url_gets_what_was_waiting(api, new_case, subscribe, subscriber, deliver):
+    path, _ = subscribe("messages")
+    subscriber.answer = lambda posted: 200 if posted.path.endswith("/v2") else 404
+    new_case().say("Help")
+    deliver()
+    ok(api.client.put(path, json={"url": f"{subscriber.url}/v2", "events": ["messages"]}))
+    deliver()
+    assert texts(subscriber.received) == ["Help"]
+
+
+def test_bad_subscriptions_are_refused(api, api_as, subscribe, subscriber, settings):
+    path, _ = subscribe()
+    for given in ({"events": []}, {"events": ["notes"]}, {"url": "example.com"}):
+        answer = api.post("/subscriptions", **{"url": subscriber.url, "events": ["replies"]} | given)
+        assert refusal(answer) == (400, "invalid_delivery_setting")
+    assert refusal(api_as("operator").client.get(path)) == (403, "delivery_forbidden")
+    assert refusal(api_as("admin", "other").client.delete(path)) == (404, "delivery_not_found")
+    settings.ALLOWED_PRIVATE_HOSTS = []
+    assert "OUTLAST_ALLOWED_PRIVATE_HOSTS" in api.do(f"{path}/test")["error"]
+    assert subscriber.asked == []
+
+
+def test_without_subscriptions_a_command_makes_no_statement_for_them(new_case, mail_server):
+    case = new_case(automatic=True)
+    with CaptureQueriesContext(connection) as captured:
+        case.say("Help")
+        case.say("Again")
+    touching = [query["sql"].split()[:3] for query in captured if "deliveries_" in query["sql"]]
+    assert touching == [["INSERT", "INTO", "goals_goal"], ["UPDATE", "goals_goal", "SET"]]
+
+
+def test_the_sweep_reads_only_an_index_of_what_waits(db):
+    with connection.cursor() as cursor:
+        cursor.execute(f"EXPLAIN QUERY PLAN {backlog._DUE}", [HOUR, HOUR])
+        plan = " ".join(row[-1] for row in cursor.fetchall())
+    assert "SEARCH deliveries_delivery USING COVERING INDEX deliveries_due (destination_id=? AND due_at_ms<?)" in plan
