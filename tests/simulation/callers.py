@@ -2,6 +2,7 @@
 
 from goals.kernel import actions
 from goals.kernel import commands as c
+from goals.kernel import events as e
 from goals.kernel.values import Usage
 from orchestrations.tenancy.actor import ENGINE, Actor, Role
 
@@ -30,6 +31,7 @@ class Callers:
         makers = [self.worker] * 5 + [self.console] * 3 + [self.driver] * 2 + [self.repairer]
         if self.box.state.case:
             makers += [self.sender] * 4 + [self.engineer] * 2
+            makers += [self.mailer] * 3 * bool(self.box.state.case.details.requester)
         self.sent.append(rng.choice(makers)())
         return self.sent[-1]
 
@@ -86,7 +88,9 @@ class Callers:
 
     def engineer(self):
         rng, key, seen = self.rng, self.key(), self.near(len(self.box.conversation))
-        replies = [message.seq for message in self.box.conversation if message.type == "reply"]
+        outbox = self.box.state.case.tally.outbox
+        left = self.box.conversation[: outbox.next_seq - 1] if outbox and outbox.next_seq else self.box.conversation
+        replies = [message.seq for message in left if message.type == "reply"]  # only what has left can bounce
         commands = [
             c.Reply(key, "By hand", seen),
             c.Note(key, "For staff"),
@@ -98,3 +102,16 @@ class Callers:
             c.Close(key, seen) if rng.random() < 0.4 else c.Assign(key, "reviewer"),
         ]
         return OPERATOR, rng.choice(commands + [c.FailReply(seq, "Bounced") for seq in replies[-1:]])
+
+    def mailer(self):
+        rng, outbox = self.rng, self.box.state.case.tally.outbox
+        log = [entry.event for generation in self.box.generations for entry in generation.entries]
+        failures = [event for event in log if isinstance(event, e.ReplyFailed)]
+        if failures and rng.random() < 0.3:
+            failure = rng.choice(failures)
+            return OPERATOR, c.ResendReply(failure.seq, failure.span)
+        if outbox is None or outbox.attempt == 0:
+            return ENGINE, c.ClaimReply()
+        seq, attempt = outbox.seq, self.near(outbox.attempt)
+        reports = [c.ConfirmReply(seq), c.DeferReply(seq, "Busy", attempt), c.FailReply(seq, "No", attempt)]
+        return ENGINE, rng.choice([*reports, c.ClaimReply()])

@@ -101,7 +101,7 @@ def an_open_goal_waits_on_something_that_can_happen(box):
     usable = {action.kind for action in actions.advertised(view) if action.refusal(view) is None}
     spent = state.has_finished_node and state.visit.awaiting_since_ms is not None  # a caller would meet `on_limit`
     undone = state.run is not None and state.run.undo_order  # only a cancel is left, and a person is told
-    by_itself = any(due.ready for due in agenda(state)) or any(wait.kind == "inbox" for wait in state.waits.values())
+    by_itself = any(due.ready and due.kind != "reply" for due in agenda(state)) or any(wait.kind == "inbox" for wait in state.waits.values())
     assert by_itself or usable - {"pause", "cancel", "extend_budget"} or state.handoff or spent or undone
     if not by_itself and not (state.hold and state.hold.cause == "person"):
         assert attention.needs(state) or state.waits, "it is stuck, and nobody is told"
@@ -139,3 +139,23 @@ def running_clocks_add_up(box):
             calendar = rules_of(box.view(), clock)[1]
             assert calendar.open_ms(clock.started_at_ms, clock.deadline_at_ms) == clock.target_ms + clock.paused_ms
             assert clock.deadline_at_ms > box.state.at_ms
+
+
+def every_mailed_reply_is_on_its_way_or_settled(box):
+    unsettled, first_tried = set(), {}
+    for event in (entry.event for generation in box.generations for entry in generation.entries):
+        if isinstance(event, e.ReplyResent) or (isinstance(event, e.Replied) and event.by_mail):
+            unsettled.add(event.seq)
+        elif isinstance(event, e.ReplySent | e.ReplyFailed):
+            unsettled.discard(event.seq)
+        if isinstance(event, e.ReplyAttempted | e.ReplyFailed):
+            first_tried.setdefault(event.seq, isinstance(event, e.ReplyAttempted))
+    in_turn = [seq for seq, attempted in first_tried.items() if attempted]
+    assert in_turn == sorted(in_turn)
+    queued = set()
+    if outbox := box.state.case.tally.outbox:
+        later = box.conversation[outbox.next_seq - 1 :] if outbox.next_seq else []
+        queued = {outbox.seq, *outbox.again, *(message.seq for message in later if message.type == "reply")}
+    assert queued == unsettled
+    due = [one for generation in box.generations for one in agenda(generation.state) if one.kind == "reply"]
+    assert len(due) == bool(unsettled)

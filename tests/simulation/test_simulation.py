@@ -30,7 +30,8 @@ def simulate(seed, *, in_case):
     rng = random.Random(seed)
     box = Sandbox(plan_of(random_graph(rng, in_case=in_case)), START_MS)
     if in_case:
-        box.open_case(STARTER, "ticket", c.Receive("first", text="Help"))
+        requester = "ada@example.com" if seed % 2 else None
+        box.open_case(STARTER, "ticket", c.Receive("first", text="Help", requester=requester))
     else:
         box.start(STARTER, "Objective", {"n": 0})
     callers, witnesses, accepted = Callers(rng, box), [], 1
@@ -53,6 +54,7 @@ def simulate(seed, *, in_case):
             invariants.no_customer_is_forgotten(box, accepted)
             invariants.messages_are_answered_once(before, box.conversation, getattr(command, "seq", None))
             invariants.running_clocks_add_up(box)
+            invariants.every_mailed_reply_is_on_its_way_or_settled(box)
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))
