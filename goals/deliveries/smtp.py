@@ -44,7 +44,8 @@ def send(server: MailServer, message: EmailMessage, timeout_ms: int) -> None:
     except smtplib.SMTPException as error:  # it lacks STARTTLS, or any way to sign in
         raise Rejected(f"The mail server {place} cannot be used as it is set up: {error}") from None
     except OSError as error:
-        raise Down(f"Could not connect to the mail server {place}: {error.strerror or error}.") from None
+        cause = error.__cause__ if isinstance(error.__cause__, OSError) else error  # the guard wraps the system's words
+        raise Down(f"Could not connect to the mail server {place}: {cause.strerror or cause}.") from None
 
 
 def _answered(code: int, words: bytes | str, verb: str) -> Undelivered:

@@ -49,7 +49,7 @@ def test_replies_outlive_a_close_and_a_reopening_and_keep_their_order(new_case, 
     case.answer("Two")
     ok(case.update("close", seen_seq=3))
     deliver()
-    assert "Could not connect" in case.deliveries()[0]["error"]
+    assert case.deliveries()[0]["error"].endswith(f"127.0.0.1:{mail_server.port}: Connection refused.")
     case.mail("Again").answer("Three")
     assert (case.record()["generation"], case.states()) == (2, ["sending"] * 3)
 

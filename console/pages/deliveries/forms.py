@@ -44,7 +44,7 @@ class MailServerForm(SettingsForm):
     security = forms.ChoiceField(
         label="Encryption",
         choices=[("starttls", "STARTTLS (port 587)"), ("tls", "TLS (port 465)"), ("none", "None (port 25)")],
-        help_text="The server's certificate is always checked.",
+        help_text="With encryption, the certificate is always checked.",
     )
     port = forms.IntegerField(required=False, min_value=1, max_value=65_535, help_text="If it is not the usual one.")
     username = _text("User name")
