@@ -101,7 +101,9 @@ def an_open_goal_waits_on_something_that_can_happen(box):
     usable = {action.kind for action in actions.advertised(view) if action.refusal(view) is None}
     spent = state.has_finished_node and state.visit.awaiting_since_ms is not None  # a caller would meet `on_limit`
     undone = state.run is not None and state.run.undo_order  # only a cancel is left, and a person is told
-    by_itself = any(due.ready and due.kind != "reply" for due in agenda(state)) or any(wait.kind == "inbox" for wait in state.waits.values())
+    by_itself = any(due.ready and due.kind != "reply" for due in agenda(state)) or any(
+        wait.kind == "inbox" for wait in state.waits.values()
+    )
     assert by_itself or usable - {"pause", "cancel", "extend_budget"} or state.handoff or spent or undone
     if not by_itself and not (state.hold and state.hold.cause == "person"):
         assert attention.needs(state) or state.waits, "it is stuck, and nobody is told"
