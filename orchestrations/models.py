@@ -40,6 +40,28 @@ class StoredWorkflow(models.Model):
         return _workflow(self.document)
 
 
+class WorkflowDraft(models.Model):
+    """Edits to a workflow that cannot run yet. Only the Studio reads them."""
+
+    workflow = models.OneToOneField(StoredWorkflow, models.CASCADE, primary_key=True, related_name="draft")
+    document = models.TextField()
+    base = models.TextField()  # the workflow that they were made to, which a caller may have changed since
+    updated_at_ms = models.BigIntegerField()
+
+
+class PastWorkflow(models.Model):
+    """What a workflow was when a draft pinned it, so that a stale pin can show what changed."""
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False)
+    definition_hash = models.CharField(max_length=80)
+    document = models.TextField()
+
+    objects = WorkspaceQuerySet.as_manager()
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["workspace", "definition_hash"], name="one_workflow_per_hash"),)
+
+
 class Orchestration(models.Model):
     """The draft, and what its versions hang from."""
 

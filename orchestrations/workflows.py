@@ -1,21 +1,23 @@
 """A workspace's workflows."""
 
+import json
 import secrets
 from collections.abc import Iterable
 
 from django.db import transaction
+from django.db.models import Max
 
 from orchestrations.authoring import as_document, next_stamp_ms, require_author, require_unchanged
 from orchestrations.clock import now_ms
 from orchestrations.errors import InvalidDefinition, WorkflowExists, WorkflowNotFound
-from orchestrations.models import StoredWorkflow
+from orchestrations.models import Orchestration, PastWorkflow, StoredWorkflow, Version
 from orchestrations.spec.documents import Json
 from orchestrations.spec.workflow import Workflow
 from orchestrations.spec.workflow_checks import require_runnable
 from orchestrations.tenancy.access import Caller
 from orchestrations.tenancy.models import Workspace
 
-_ROUTE_WORDS = ("runs", "events")
+ROUTE_WORDS = ("runs", "events")
 
 
 def all_of(workspace: Workspace) -> list[StoredWorkflow]:
@@ -35,12 +37,16 @@ def definitions(workspace: Workspace, automation_ids: Iterable[str]) -> dict[str
     return {row.automation_id: row.definition for row in rows}
 
 
+def last_change_ms(workspace: Workspace) -> int:
+    return StoredWorkflow.objects.of(workspace).aggregate(last=Max("updated_at_ms"))["last"] or 0
+
+
 def create(caller: Caller, workflow: Workflow) -> StoredWorkflow:
     """Sending the same workflow again is harmless. Another under the same id never overwrites it."""
     require_author(caller)
     require_runnable(workflow)
     automation_id = workflow.automation_id or f"workflow-{secrets.token_hex(6)}"
-    if automation_id in _ROUTE_WORDS:
+    if automation_id in ROUTE_WORDS:
         raise InvalidDefinition(f"`automation_id` cannot be `{automation_id}`, which names a route.")
     written = {**workflow.written(), "automation_id": automation_id}
     stamp_ms = now_ms()
@@ -62,10 +68,16 @@ def update(
     require_author(caller)
     row = get(caller.workspace, automation_id, lock=True)
     require_unchanged(row.updated_at_ms, expected_updated_at_ms)
-    workflow = Workflow.read({**row.definition.written(), **fields})
-    if workflow.automation_id != automation_id:
+    return overwrite(row, Workflow.read({**row.definition.written(), **fields}))
+
+
+def overwrite(row: StoredWorkflow, workflow: Workflow) -> StoredWorkflow:
+    """Changes a locked row."""
+    if workflow.automation_id != row.automation_id:
         raise InvalidDefinition("`automation_id` cannot be changed.")
     require_runnable(workflow)
+    if workflow.definition_hash != row.definition.definition_hash:
+        _remember(row)
     row.document, row.updated_at_ms = as_document(workflow.written()), next_stamp_ms(row.updated_at_ms)
     row.save()
     return row
@@ -73,4 +85,24 @@ def update(
 
 def delete(caller: Caller, automation_id: str) -> None:
     require_author(caller)
-    get(caller.workspace, automation_id).delete()
+    row = get(caller.workspace, automation_id)
+    _remember(row)
+    row.delete()
+
+
+def _remember(row: StoredWorkflow) -> None:
+    """Autosave makes a hash a keystroke, so only those that a draft pins are kept."""
+    pin = row.definition.definition_hash
+    if Orchestration.objects.of(row.workspace).filter(document__contains=pin).exists():
+        PastWorkflow.objects.of(row.workspace).get_or_create(
+            workspace=row.workspace, definition_hash=pin, defaults={"document": row.document}
+        )
+
+
+def as_pinned(orchestration: Orchestration, pin: str) -> Workflow | None:
+    """The workflow that had this hash, unless the pin came from another installation."""
+    if past := PastWorkflow.objects.of(orchestration.workspace).filter(definition_hash=pin).first():
+        return Workflow.model_validate(json.loads(past.document))
+    version = Version.objects.filter(orchestration=orchestration, document__contains=pin).first()
+    stored = map(Workflow.model_validate, json.loads(version.workflows).values() if version else [])
+    return next((workflow for workflow in stored if workflow.definition_hash == pin), None)

@@ -1,24 +1,29 @@
-"""The examples: each is one JSON file here, an orchestration with its workflows."""
+"""The examples: each is one JSON file here, as the library exports an orchestration with its workflows."""
 
+from functools import cache
 from pathlib import Path
 
 from django.db import transaction
 
-from orchestrations import library, workflows
-from orchestrations.spec import documents
+from orchestrations import bundles, library
 from orchestrations.spec.graph import Graph
-from orchestrations.spec.workflow import Workflow
 from orchestrations.tenancy.access import Caller
 
 FOLDER = Path(__file__).parent
 
 
+@cache
+def read(name: str) -> bundles.Bundle:
+    return bundles.read((FOLDER / f"{name}.json").read_bytes())
+
+
+def graphs() -> dict[str, Graph]:
+    """By the name that `read` takes."""
+    return {path.stem: graph for path in sorted(FOLDER.glob("*.json")) if (graph := read(path.stem).orchestration)}
+
+
 @transaction.atomic
 def publish(caller: Caller, name: str) -> None:
-    example = documents.parse((FOLDER / f"{name}.json").read_bytes())
-    for workflow in example["workflows"]:
-        workflows.create(caller, Workflow.read(workflow))
-    orchestration_id = example["orchestration"].pop("orchestration_id")
-    library.create(caller, orchestration_id, Graph.read(example["orchestration"]))
-    library.refresh_pins(caller, orchestration_id)
-    library.publish(caller, orchestration_id, note="The example, as it comes.")
+    added = bundles.add(caller, read(name)).orchestration
+    assert added is not None
+    library.publish(caller, added.slug, note="The example, as it comes.")

@@ -11,4 +11,6 @@ urlpatterns = [
     path("live", stream.changes, name="live"),
     path("live/counts", views.counts, name="live_counts"),
     path("settings", views.settings, name="settings"),
+    path("", include("console.pages.library.urls")),
+    path("", include("console.pages.studio.urls")),
 ]

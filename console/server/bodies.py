@@ -9,7 +9,7 @@ from asgiref.typing import ASGIReceiveCallable, HTTPScope
 
 from orchestrations import limits
 
-UPLOAD_PATHS = re.compile(r"/api/cases/events|/api/cases/mail|/cases/.*")
+UPLOAD_PATHS = re.compile(r"/api/cases/events|/api/cases/mail|/cases/.*|/studio/.*|/library/import")
 UPLOAD_TYPES = (b"multipart/form-data", b"message/rfc822")
 UPLOAD_FRAMING_BYTES = limits.BODY_BYTES  # part headers, and the fields that come with the files
 SILENCE_S = 60

@@ -1,7 +1,7 @@
 """JSON values and text with `{{ expressions }}` in them. Only a definition is ever a template: data is not."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from urllib.parse import quote
 
@@ -47,6 +47,25 @@ def problems_in(template: Json) -> Iterator[str]:
             yield from filter(None, map(expressions.problem_in, _pieces(template)[1::2]))
         except ExpressionError as error:
             yield str(error)
+
+
+def rewritten(template: Json, change: Callable[[str], str]) -> Json:
+    """A copy with each expression changed, and the text around them as it was."""
+    if isinstance(template, dict):
+        return {key: rewritten(item, change) for key, item in template.items()}
+    if isinstance(template, list):
+        return [rewritten(item, change) for item in template]
+    if not isinstance(template, str):
+        return template
+    text, at = "", 0
+    while (opening := template.find("{{", at)) >= 0:
+        try:
+            closing = _closing(template, opening + 2)
+        except ExpressionError:
+            break
+        text += template[at : opening + 2] + change(template[opening + 2 : closing]) + "}}"
+        at = closing + 2
+    return text + template[at:]
 
 
 class Filler:

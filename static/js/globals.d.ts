@@ -32,3 +32,7 @@ declare const htmx: {
     handleSwap(style: string, target: Element, fragment: Node): Node[] | false;
   }): void;
 };
+
+/** Classic scripts of the Studio's page. Their own types would need a build step. */
+declare const X6: any;
+declare const dagre: any;

@@ -1,8 +1,13 @@
-"""The tabs of an orchestration's pages."""
+"""The tabs of an orchestration's pages, and the small things that the editor's partials need."""
+
+from urllib.parse import urlencode
 
 from django import template
 from django.urls import NoReverseMatch, reverse
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
 
+from console.pages.studio.forms.parts import Control
 from orchestrations.models import Orchestration
 from orchestrations.tenancy.actor import Role
 
@@ -15,6 +20,27 @@ _TABS = (
     ("Versions", "versions", Role.VIEWER),
     ("Upgrade", "upgrade", Role.OPERATOR),
 )
+
+
+@register.filter
+def with_code(sentence: str) -> SafeString:
+    """Sets what is between backticks as code."""
+    pieces = enumerate(sentence.split("`"))
+    return SafeString("".join(format_html("<code>{}</code>" if place % 2 else "{}", it) for place, it in pieces))
+
+
+@register.filter
+def options(control: Control) -> SafeString:
+    """A loop in a template is slow over 600 time zones."""
+    rows = ((value, " selected" if value == control.text else "", label) for value, label in control.choices.items())
+    return format_html_join("", '<option value="{}"{}>{}</option>', rows)
+
+
+@register.filter
+def selecting(handle: str) -> str:
+    """The query that opens the editor with this selected."""
+    kind, colon, name = handle.partition(":")
+    return f"?{urlencode({kind: name} if colon else {})}"
 
 
 def _url(name: str, orchestration: Orchestration) -> str:

@@ -1,0 +1,77 @@
+"""What the two lists say about each row."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from django.db.models import Count
+
+from goals import queries
+from orchestrations import library, workflow_drafts, workflows
+from orchestrations.models import Orchestration, StoredWorkflow, Version
+from orchestrations.tenancy.models import Workspace
+
+_OPEN = ("active", "waiting", "paused")
+
+
+@dataclass(frozen=True)
+class OrchestrationRow:
+    row: Orchestration
+    description: str
+    makes_cases: bool
+    is_published: bool  # the draft is the latest version
+    issues: int
+    stale_pins: int
+    open_goals: list[tuple[int, int]]  # by version, newest first
+
+
+@dataclass(frozen=True)
+class WorkflowRow:
+    row: StoredWorkflow
+    is_unfinished: bool
+    users: list[tuple[Orchestration, bool]]  # and whether its pin is stale
+
+
+def orchestration_rows(workspace: Workspace, rows: Sequence[Orchestration]) -> list[OrchestrationRow]:
+    goals = queries.listed(workspace).filter(orchestration__in=rows, status__in=_OPEN)
+    open_goals = defaultdict(list)
+    for pk, version, count in goals.values_list("orchestration", "version").annotate(Count("pk")).order_by("-version"):
+        open_goals[pk].append((version, count))
+    found = []
+    for row in rows:
+        draft = row.draft
+        review = library.review(workspace, draft)
+        same = Version.objects.filter(orchestration=row, number=row.latest_version, document=row.document).exists()
+        about = (draft.description or "", draft.case is not None)
+        found.append(OrchestrationRow(row, *about, same, len(review.issues), len(review.stale), open_goals[row.pk]))
+    return found
+
+
+def users_of(workspace: Workspace) -> dict[str, dict[Orchestration, set[str | None]]]:
+    """By workflow, the drafts that run it and the hashes that they pin."""
+    users: dict[str, dict[Orchestration, set[str | None]]] = defaultdict(lambda: defaultdict(set))
+    for row in library.all_of(workspace).filter(archived=False):
+        for node in row.draft.workflow_nodes:
+            users[node.automation_id][row].add(node.pinned_definition_hash)
+    return users
+
+
+def workflow_rows(workspace: Workspace, rows: Sequence[StoredWorkflow]) -> list[WorkflowRow]:
+    users = users_of(workspace)
+    unfinished = workflow_drafts.unfinished(workspace, [row.automation_id for row in rows])
+    return [
+        WorkflowRow(
+            row,
+            row.automation_id in unfinished,
+            [
+                (user, bool(pins - {None, row.definition.definition_hash}))
+                for user, pins in users[row.automation_id].items()
+            ],
+        )
+        for row in rows
+    ]
+
+
+def matching_workflows(workspace: Workspace, query: str) -> list[StoredWorkflow]:
+    rows = [row for row in workflows.all_of(workspace) if query.casefold() in f"{row.definition.name} {row}".casefold()]
+    return sorted(rows, key=lambda row: (row.definition.name or row.automation_id).casefold())

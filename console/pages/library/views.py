@@ -1,0 +1,191 @@
+from collections.abc import Callable
+from functools import wraps
+from typing import Concatenate, ParamSpec
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.db.models import Q
+from django.http import Http404, HttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+from django.utils.http import content_disposition_header
+from django.views.decorators.http import require_GET, require_POST
+from django_htmx.http import HttpResponseClientRedirect
+
+from console.accounts.guard import PageRequest, signed_in
+from console.examples import catalogue
+from console.pages.library import listing
+from console.pages.responses import done, refused
+from orchestrations import bundles, library, workflows
+from orchestrations.editing import names
+from orchestrations.errors import InvalidDefinition, NotFound, Refusal
+from orchestrations.spec import documents
+from orchestrations.spec.graph import Graph
+from orchestrations.spec.workflow import Workflow
+from orchestrations.tenancy.actor import Role
+
+PAGE_ROWS = 50
+
+_Params = ParamSpec("_Params")
+
+
+def _refusing(
+    view: Callable[Concatenate[PageRequest, _Params], HttpResponse],
+) -> Callable[Concatenate[PageRequest, _Params], HttpResponse]:
+    @wraps(view)
+    def answer(request: PageRequest, /, *args: _Params.args, **kwargs: _Params.kwargs) -> HttpResponse:
+        try:
+            return view(request, *args, **kwargs)
+        except NotFound:
+            raise Http404 from None
+        except Refusal as refusal:
+            return refused(refusal.detail.replace("`", "'"), 422)
+
+    return answer
+
+
+def _query(request: PageRequest) -> str:
+    return documents.storable(request.GET.get("q", "").strip())
+
+
+@require_GET
+@signed_in()
+def orchestrations(request: PageRequest) -> HttpResponse:
+    workspace, query, archived = request.caller.workspace, _query(request), "archived" in request.GET
+    everything = library.all_of(workspace)
+    rows = everything.filter(Q(name__icontains=query) | Q(slug__icontains=query), archived=archived)
+    page = Paginator(rows, PAGE_ROWS).get_page(request.GET.get("page"))
+    context = {
+        "page": page,
+        "rows": listing.orchestration_rows(workspace, list(page)),
+        "query": query,
+        "archived": archived,
+        "archived_count": everything.filter(archived=True).count(),
+        "examples": catalogue.graphs(),
+        "is_admin": request.caller.actor.at_least(Role.ADMIN),
+    }
+    return render(request, "library/orchestrations.html", context)
+
+
+@require_GET
+@signed_in()
+def all_workflows(request: PageRequest) -> HttpResponse:
+    workspace, query = request.caller.workspace, _query(request)
+    page = Paginator(listing.matching_workflows(workspace, query), PAGE_ROWS).get_page(request.GET.get("page"))
+    rows, is_admin = listing.workflow_rows(workspace, list(page)), request.caller.actor.at_least(Role.ADMIN)
+    return render(request, "library/workflows.html", {"page": page, "rows": rows, "query": query, "is_admin": is_admin})
+
+
+def _name(request: PageRequest) -> str:
+    if not (name := documents.storable(request.POST.get("name", "").strip())):
+        raise InvalidDefinition("Give it a name.")
+    return name
+
+
+def _open_orchestration(orchestration_id: str) -> HttpResponse:
+    return HttpResponseClientRedirect(reverse("studio", kwargs={"orchestration_id": orchestration_id}))
+
+
+def _add_orchestration(request: PageRequest, graph: Graph) -> HttpResponse:
+    slug = bundles.unused_orchestration_id(request.caller.workspace, names.slug(graph.name, "orchestration", "-"))
+    return _open_orchestration(library.create(request.caller, slug, graph).slug)
+
+
+def _add_workflow(request: PageRequest, document: names.Document) -> HttpResponse:
+    automation_id = bundles.unused_workflow_id(request.caller.workspace, names.slug(document["name"], "workflow", "-"))
+    workflows.create(request.caller, Workflow.read(document | {"automation_id": automation_id}))
+    return HttpResponseClientRedirect(reverse("workflow_studio", kwargs={"automation_id": automation_id}))
+
+
+def _add_bundle(request: PageRequest, bundle: bundles.Bundle) -> HttpResponse:
+    added = bundles.add(request.caller, bundle)
+    if added.renamed:
+        pairs = ", ".join(f"{old} as {new}" for old, new in added.renamed.items())
+        messages.warning(request, f"Other workflows here have the same ids, and were left as they are. Added {pairs}.")
+    if added.orchestration:
+        return _open_orchestration(added.orchestration.slug)
+    messages.success(request, f"Imported {', '.join(added.workflow_ids)}.")
+    return HttpResponseClientRedirect(reverse("workflows"))
+
+
+@require_POST
+@signed_in(Role.ADMIN)
+@_refusing
+def new_orchestration(request: PageRequest) -> HttpResponse:
+    if "example" not in request.POST:
+        return _add_orchestration(request, Graph.read({"name": _name(request)}))
+    if request.POST["example"] not in catalogue.graphs():
+        raise Http404
+    return _add_bundle(request, catalogue.read(request.POST["example"]))
+
+
+@require_POST
+@signed_in(Role.ADMIN)
+@_refusing
+def new_workflow(request: PageRequest) -> HttpResponse:
+    return _add_workflow(request, {"name": _name(request)})
+
+
+@require_POST
+@signed_in(Role.ADMIN)
+@_refusing
+def import_file(request: PageRequest) -> HttpResponse:
+    if "file" not in request.FILES:
+        raise InvalidDefinition("Choose a file.")
+    return _add_bundle(request, bundles.read(request.FILES.getlist("file")[0].read()))
+
+
+@require_POST
+@signed_in(Role.ADMIN)
+@_refusing
+def duplicate_orchestration(request: PageRequest, orchestration_id: str) -> HttpResponse:
+    row = library.get(request.caller.workspace, orchestration_id)
+    return _add_orchestration(
+        request, Graph.read(row.draft.written() | {"name": f"{(row.name or row.slug)[:240]} (copy)"})
+    )
+
+
+@require_POST
+@signed_in(Role.ADMIN)
+@_refusing
+def duplicate_workflow(request: PageRequest, automation_id: str) -> HttpResponse:
+    workflow = workflows.get(request.caller.workspace, automation_id).definition
+    return _add_workflow(request, workflow.written() | {"name": f"{(workflow.name or automation_id)[:240]} (copy)"})
+
+
+@require_POST
+@signed_in(Role.ADMIN)
+@_refusing
+def archive(request: PageRequest, orchestration_id: str) -> HttpResponse:
+    return done(f"Archived {library.archive(request.caller, orchestration_id).name or orchestration_id}")
+
+
+@require_POST
+@signed_in(Role.ADMIN)
+@_refusing
+def delete_workflow(request: PageRequest, automation_id: str) -> HttpResponse:
+    if users := listing.users_of(request.caller.workspace)[automation_id]:
+        return refused(f"It is in use by {', '.join(user.name or user.slug for user in users)}.")
+    workflows.delete(request.caller, automation_id)
+    return done("Deleted")
+
+
+def _download(name: str, text: str) -> HttpResponse:
+    disposition = content_disposition_header(as_attachment=True, filename=f"{names.slug(name, 'export', '-')}.json")
+    return HttpResponse(text, "application/json", headers={"Content-Disposition": disposition})
+
+
+@require_GET
+@signed_in()
+@_refusing
+def export_orchestration(request: PageRequest, orchestration_id: str) -> HttpResponse:
+    return _download(
+        orchestration_id, bundles.of_orchestration(library.get(request.caller.workspace, orchestration_id))
+    )
+
+
+@require_GET
+@signed_in()
+@_refusing
+def export_workflow(request: PageRequest, automation_id: str) -> HttpResponse:
+    return _download(automation_id, bundles.of_workflow(workflows.get(request.caller.workspace, automation_id)))

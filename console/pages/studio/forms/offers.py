@@ -1,0 +1,34 @@
+"""What the workspace has that a field can name. Each list is read only if a form asks for it."""
+
+from functools import cached_property
+
+from goals.webhooks import triggers
+from orchestrations import workflows
+from orchestrations.spec.workflow import Workflow
+from orchestrations.tenancy import connections
+from orchestrations.tenancy.models import Membership, Team, Workspace
+
+
+class Offers:
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+
+    @cached_property
+    def workflows(self) -> dict[str, Workflow]:
+        return {row.automation_id: row.definition for row in workflows.all_of(self.workspace)}
+
+    @cached_property
+    def teams(self) -> list[str]:
+        return list(Team.objects.of(self.workspace).order_by("name").values_list("name", flat=True))
+
+    @cached_property
+    def addressees(self) -> list[str]:
+        members = Membership.objects.filter(workspace=self.workspace).order_by("user__username")
+        return [*self.teams, *members.values_list("user__username", flat=True)]
+
+    @cached_property
+    def triggers(self) -> dict[str, str]:
+        return {row.trigger_id: row.name for row in triggers.all_of(self.workspace)}
+
+    def connections(self, kind: str) -> dict[str, str]:
+        return {name: name for name in connections.names(self.workspace, kind)}

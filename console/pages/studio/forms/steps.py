@@ -1,0 +1,174 @@
+"""The forms for a workflow: its settings, a step and a dependency."""
+
+from functools import partial
+
+from console.pages import marks
+from console.pages.studio import wording
+from console.pages.studio.forms import inputs, values, waits
+from console.pages.studio.forms.graphs import connector
+from console.pages.studio.forms.offers import Offers
+from console.pages.studio.forms.parts import Control, Group, Note, Part, Slot, row
+from orchestrations.editing.names import Document
+from orchestrations.editing.steps import ACTION_KINDS, StepEditor, set_kind
+from orchestrations.spec.workflow import INERT_STEP_FIELDS, RetryPolicy
+
+_STATUSES = {"active": "Active", "paused": "Paused", "draft": "Draft"}
+_METHODS = {method: method for method in ("GET", "POST", "PUT", "PATCH", "DELETE")}
+_JOINS = {"all": "Skip it if any was skipped", "any": "Skip it only if all were"}
+_ACTS = {"": "Judge by its kind", "yes": "It changes something", "no": "It only looks something up"}
+_SHOWN_ABOVE = ("automation_id", "name", "description", "status", "flow", "metadata")
+
+
+def _kept(slot: Slot, fields: list[str]) -> list[Part]:
+    """Fields that come with an import, and have no form of their own."""
+    return [values.value(slot[name], marks.words(name)) for name in fields if slot[name].get() is not None]
+
+
+class StepForms:
+    def __init__(self, editor: StepEditor, offers: Offers) -> None:
+        self.editor, self.offers = editor, offers
+
+    def settings(self) -> list[Part]:
+        slot = Slot.root(self.editor.document)
+        others = _kept(slot, [name for name in self.editor.document if name not in _SHOWN_ABOVE])
+        return [
+            inputs.text(slot["name"], "Name"),
+            inputs.prose(slot["description"], "Description"),
+            inputs.choice(slot["status"], "Status", _STATUSES, "active"),
+            Group("More", [values.value(slot["metadata"], "Metadata"), *others], "folded"),
+        ]
+
+    def edge(self, edge: Document) -> list[Part]:
+        first, then = (self._link(edge[end]) for end in ("from_node_id", "to_node_id"))
+        return [Group("First", [first], "plain"), Group("Then", [then], "plain")]
+
+    def _link(self, step_id: str) -> Note:
+        return Note(wording.title(self.editor.node(step_id) or {"node_id": step_id}), handle=f"node:{step_id}")
+
+    def node(self, step: Document) -> list[Part]:
+        slot, kind = Slot.root(step), wording.kind_of(step)
+        kinds = {name: wording.KINDS[name].label for name in wording.STEP_KINDS}
+        if kind not in kinds:
+            kinds[kind] = wording.KINDS[kind].label
+        rename = Control(
+            "node_id", "Id", "text", lambda it: self.editor.rename(step, it.strip()), step["node_id"], lazy=True
+        )
+        parts: list[Part] = [
+            inputs.prose(slot["objective"], "Objective"),
+            row(rename, inputs.chooser("$kind", "Kind", kind, kinds, lambda it: set_kind(step, it))),
+        ]
+        if "action" in step:
+            parts.append(Group("", self._action(slot["action"]), "plain", "action"))
+        if "wait" in step:
+            earlier = sorted(self.editor.before(step))
+            parts.append(Group("", waits.wait(slot["wait"], self.offers, earlier), "plain", "wait"))
+        if "gate" in step:
+            parts += waits.gate(slot["gate"], self.offers)
+        parts.append(Group("Order", self._order(step), name="depends_on"))
+        output = (
+            slot["output_contract"]["schema"]
+            if "output_contract" in step and "output_schema" not in step
+            else slot["output_schema"]
+        )
+        parts.append(Group("Output", [values.schema(output, "Its output must be")], "folded", "output_schema"))
+        if kind not in ("set", "reply", *wording.NODE_WAITS, "gate"):
+            parts.append(Group("Retries and effects", self._effects(slot), "folded"))
+        if "undo" in step or kind in ACTION_KINDS:
+            parts.append(Group("Undo", self._undo(slot["undo"]), "folded", "undo"))
+        more: list[Part] = [values.value(slot["metadata"], "Metadata")]
+        more += _kept(slot, sorted({*INERT_STEP_FIELDS, "output_contract"} - {"metadata"}))
+        return [*parts, Group("More", more, "folded")]
+
+    def _action(self, slot: Slot) -> list[Part]:
+        match slot["kind"].get():
+            case "set":
+                return [values.value(slot["value"], "Value")]
+            case "task":
+                queue = inputs.text(
+                    slot["queue"], "Queue", placeholder="default", help="A worker or a person takes it."
+                )
+                return [queue, values.value(slot["input"], "They are given", "This node's input")]
+            case "http":
+                return [
+                    row(
+                        inputs.choice(slot["method"], "Method", _METHODS, "GET"), self._connection(slot, "http", "None")
+                    ),
+                    inputs.template(slot["url"], "URL", placeholder="https://example.com/orders/{{ input.id }}"),
+                    values.headers(slot["headers"]),
+                    values.value(slot["json"], "Body"),
+                ]
+            case "agent":
+                return [
+                    inputs.template(slot["prompt"], "Prompt", placeholder="The objective, with all earlier outputs"),
+                    self._connection(slot, "model", "The default model"),
+                    inputs.words(
+                        slot["tools"], "Tools", placeholder="None", help="Each is connection/tool, with commas."
+                    ),
+                ]
+            case "mcp":
+                return [
+                    row(self._connection(slot, "mcp", "Choose…"), inputs.text(slot["tool"], "Tool")),
+                    values.value(slot["arguments"], "Arguments", "None", only=("none", "fields", "text")),
+                ]
+        return [
+            inputs.template(slot["text"], "Reply", placeholder="Text, with {{ expressions }}"),
+            inputs.template(slot["summary"], "New summary of the case"),
+            inputs.flag(slot["interim"], "Interim", help="It is sent, but answers nothing and stops no clock."),
+        ]
+
+    def _connection(self, action: Slot, kind: str, nothing: str) -> Control:
+        return inputs.choice(action["connection"], "Connection", {"": nothing} | self.offers.connections(kind))
+
+    def _order(self, step: Document) -> list[Part]:
+        slot, parts = Slot.root(step), list[Part]()
+        for other in step["depends_on"]:
+            link, handle = self._link(other), f"edge:{other}:{step['node_id']}"
+            detach = partial(self.editor.remove, [handle])
+            parts.append(
+                row(link, inputs.button(f"{handle}.$remove", f"Do not wait for {link.text}", detach, "x", bare=True))
+            )
+        others = {
+            handle: other
+            for handle, other in self.editor.nodes.items()
+            if other is not step and other["node_id"] not in step["depends_on"]
+        }
+        if others:
+            parts.append(connector("Runs after", others, lambda other: self.editor.connect(other, step)))
+        if len(step["depends_on"]) > 1 or "join" in step:
+            parts.append(inputs.choice(slot["join"], "When those are skipped", _JOINS, "all"))
+        approvals = [self.editor.node(other) for other in step["depends_on"]]
+        offered = [word for it in approvals for word in wording.decisions_of(it)]
+        if offered or "on_decision" in step:
+            help_text = f"On offer: {', '.join(dict.fromkeys(offered)) or 'none'}."
+            parts.append(
+                inputs.words(slot["on_decision"], "Runs if the decision is", placeholder="approve", help=help_text)
+            )
+        return [*parts, inputs.expression(slot["when"], "Runs only if", placeholder="Always")]
+
+    def _effects(self, slot: Slot) -> list[Part]:
+        retry, usual = slot.optional("retry_policy"), RetryPolicy()
+        acts = {True: "yes", False: "no"}.get(slot["acts"].get(), "")
+        parts: list[Part] = [
+            row(
+                inputs.number(retry["max_attempts"], "Most attempts", placeholder=str(usual.max_attempts)),
+                inputs.duration(retry["initial_delay_ms"], "First delay", usual.initial_delay_ms),
+            ),
+            inputs.duration(slot["timeout_ms"], "Time limit for an attempt"),
+            inputs.chooser(
+                "acts", "Effect", acts, _ACTS, lambda it: slot["acts"].put({"yes": True, "no": False}.get(it))
+            ),
+            inputs.flag(
+                slot["idempotent"], "Safe to repeat", help="Otherwise a person decides when its effect is uncertain."
+            ),
+        ]
+        if slot["action"]["kind"].get() == "agent" or slot["max_tool_calls"].get() is not None:
+            parts.append(inputs.number(slot["max_tool_calls"], "Most tool calls"))
+        return parts
+
+    def _undo(self, slot: Slot) -> list[Part]:
+        kinds = {"": "Nothing"} | {kind: wording.KINDS[kind].label for kind in ACTION_KINDS if kind != "reply"}
+        kind = inputs.chooser(
+            "undo.kind", "Undone by", slot["kind"].get(""), kinds, lambda it: slot.put({"kind": it} if it else None)
+        )
+        kind.help = "It runs only when an operator compensates."
+        return [kind, *(self._action(slot) if slot.get() else [])]

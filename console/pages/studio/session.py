@@ -1,0 +1,171 @@
+"""Applies one edit to the document that its author was looking at, and saves it beside what others did meanwhile."""
+
+import json
+from dataclasses import dataclass
+from typing import Literal
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+
+from console.pages.studio import wording
+from console.pages.studio.forms.parts import Part, controls_in
+from console.pages.studio.sheets import SHEETS, Editor, OrchestrationSheet, Sheet
+from orchestrations import limits, workflows
+from orchestrations.authoring import as_document, require_author
+from orchestrations.editing import names
+from orchestrations.editing.graphs import GraphEditor
+from orchestrations.editing.merge import Side, merged
+from orchestrations.editing.names import Document
+from orchestrations.errors import DraftConflict, InvalidDefinition
+from orchestrations.spec import documents
+from orchestrations.spec.shapes import Definition, Position
+from orchestrations.tenancy.access import Caller
+
+SETTINGS = "settings"
+
+
+class Edit(Definition):
+    op: Literal["set", "add", "connect", "move", "remove", "duplicate", "pin", "revert"]
+    targets: list[str] = []  # handles
+    name: str = ""  # of the control that is set, or the kind that is added
+    value: str = ""
+    at: Position = Position()
+    positions: dict[str, Position] = {}  # any edit can bring those of a graph that was laid out as it opened
+    was: str = ""  # `revert` takes the change from `was` to `becomes` into the document
+    becomes: str = ""
+    choices: dict[str, Side] = {}
+
+
+@dataclass(frozen=True)
+class Basis:
+    """What the browser has."""
+
+    identity: str
+    token: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Saved:
+    sheet: Sheet
+    selected: list[str] | None  # if the edit says what to select
+    before: str  # what was stored until now
+    unmerged: str | None  # the edit without others' changes, if there were any
+
+
+class Replaced(DraftConflict):
+    def __init__(self) -> None:
+        super().__init__("This address now leads to something else, perhaps in another workspace. Reload the page.")
+
+
+@transaction.atomic
+def save(caller: Caller, kind: str, name: str, basis: Basis, edit: Edit) -> Saved:
+    require_author(caller)
+    sheet = SHEETS[kind](caller, name, lock=True)
+    if sheet.identity != basis.identity:
+        raise Replaced
+    base = sheet.open(_parsed(basis.text))
+    editor = sheet.open(_parsed(basis.text))
+    selected = apply(sheet, editor, edit)
+    mine = document = _checked(sheet, editor.document)
+    is_behind = basis.token != sheet.token
+    if is_behind:
+        editor = sheet.open(mine)
+        renamed = _step_aside(base, editor, sheet.editor)
+        selected = selected and [renamed.get(handle, handle) for handle in selected]
+        mine = editor.document
+        document = _checked(sheet, merged(base.document, mine, sheet.editor.document, edit.choices))
+    if as_document(document) != sheet.text:
+        sheet.save(document, edit.choices)
+    return Saved(SHEETS[kind](caller, name), selected, sheet.text, as_document(mine) if is_behind else None)
+
+
+def _parsed(text: str) -> Document:
+    try:
+        document: Document = documents.parse(text)
+    except documents.NotJson as error:
+        raise InvalidDefinition(str(error)) from None
+    return document
+
+
+def _checked(sheet: Sheet, document: Document) -> Document:
+    if problem := documents.oversize("The definition", document, limits.BODY_BYTES):
+        raise InvalidDefinition(problem)
+    return sheet.open(_parsed(json.dumps(document))).document
+
+
+def _step_aside(base: Editor, mine: Editor, theirs: Editor) -> dict[str, str]:
+    """Two people who each add a node get two nodes, though both were given one id."""
+    renamed, known, others = {}, base.nodes, theirs.nodes
+    for handle, node in mine.nodes.items():
+        if handle not in known and others.get(handle, node) != node:
+            taken = {other["node_id"] for other in (*mine.nodes.values(), *others.values())}
+            mine.rename(node, names.unused(node["node_id"], taken))
+            renamed[handle] = f"node:{node['node_id']}"
+    return renamed
+
+
+def apply(sheet: Sheet, editor: Editor, edit: Edit) -> list[str] | None:
+    nodes = editor.nodes
+    for handle in edit.positions.keys() & nodes.keys():
+        nodes[handle]["position"] = edit.positions[handle].written()
+    match edit.op:
+        case "set" if len(edit.targets) == 1:
+            return _set(sheet, editor, edit)
+        case "add" if edit.name in sheet.palette:
+            return [editor.add(edit.name, wording.KINDS[edit.name].label, edit.at.written())]
+        case "connect" if len(edit.targets) == 2 and set(edit.targets) <= nodes.keys():
+            return [editor.connect(*(nodes[handle] for handle in edit.targets))]
+        case "duplicate":
+            return editor.duplicate(edit.targets)
+        case "remove":
+            editor.remove(edit.targets)
+            return []
+        case "pin" if isinstance(sheet, OrchestrationSheet) and isinstance(editor, GraphEditor):
+            _pin(sheet, editor, [node for handle, node in nodes.items() if handle in (edit.targets or nodes)])
+        case "revert":
+            was, becomes = (sheet.open(_parsed(text)).document for text in (edit.was, edit.becomes))
+            editor.document = merged(was, becomes, editor.document, "theirs")
+        case "move":
+            pass
+        case _:
+            raise InvalidDefinition("That edit does not fit the graph as it is now.")
+    return None
+
+
+def _pin(sheet: OrchestrationSheet, editor: GraphEditor, nodes: list[Document]) -> None:
+    for node in nodes:
+        workflow, pin = sheet.offers.workflows.get(node.get("automation_id", "")), node.get("pinned_definition_hash")
+        if workflow and workflow.definition_hash != pin:
+            editor.pin(node, workflow, workflows.as_pinned(sheet.row, pin) if pin else None)
+
+
+def subject_of(editor: Editor, handle: str) -> Document | None:
+    return editor.document if handle == SETTINGS else (editor.nodes | editor.edges).get(handle)
+
+
+def form_of(sheet: Sheet, editor: Editor, handle: str) -> list[Part]:
+    subject, forms = subject_of(editor, handle), sheet.forms(editor)
+    if subject is None:
+        return []
+    if handle == SETTINGS:
+        return forms.settings()
+    return forms.node(subject) if handle.startswith("node:") else forms.edge(subject)
+
+
+def _set(sheet: Sheet, editor: Editor, edit: Edit) -> list[str] | None:
+    handle = edit.targets[0]
+    subject = subject_of(editor, handle)
+    control = next((it for it in controls_in(form_of(sheet, editor, handle)) if it.name == edit.name), None)
+    if control is None:
+        raise InvalidDefinition(f"The field for “{edit.value[:200]}” is no longer there.")
+    try:
+        made = control.apply(edit.value)
+    except ValueError as error:
+        raise InvalidDefinition(str(error)) from None
+    except ValidationError as error:
+        raise InvalidDefinition(error.messages[0]) from None
+    if isinstance(made, str):
+        return [made]
+    now = next((name for name, entry in (editor.nodes | editor.edges).items() if entry is subject), handle)
+    return None if now == handle else [now]

@@ -1,0 +1,92 @@
+"""A workflow as the Studio edits it. While it cannot run it is a draft, which neither callers nor publishing see."""
+
+import json
+from collections.abc import Iterable, Mapping
+from copy import deepcopy
+from dataclasses import dataclass
+
+from orchestrations import workflows
+from orchestrations.authoring import as_document, next_stamp_ms, require_author
+from orchestrations.editing.merge import Side, merged
+from orchestrations.editing.names import Document
+from orchestrations.errors import InvalidDefinition
+from orchestrations.models import StoredWorkflow, WorkflowDraft
+from orchestrations.spec.issues import Issue
+from orchestrations.spec.workflow import Workflow
+from orchestrations.spec.workflow_checks import issues_in
+from orchestrations.tenancy.access import Caller
+from orchestrations.tenancy.models import Workspace
+
+# What an action cannot be saved without, and a draft can.
+_NEEDED = {
+    "http": {"url": "a URL"},
+    "mcp": {"connection": "a connection", "tool": "a tool"},
+    "reply": {"text": "its text"},
+}
+_STAND_IN = "…"
+
+
+@dataclass(frozen=True)
+class Reading:
+    workflow: Workflow  # with stand-ins for what is missing
+    written: Document
+    missing: list[Issue]
+
+    @property
+    def issues(self) -> list[Issue]:
+        return self.missing + issues_in(self.workflow)
+
+
+def read(document: Document) -> Reading:
+    """Refuses what `Workflow.read` does, except an action that is not filled in yet."""
+    filled = deepcopy(document)
+    try:
+        gaps = [
+            (place, part, field, words)
+            for place, step in enumerate(filled["flow"]["nodes"])
+            for part in ("action", "undo")
+            for field, words in _NEEDED.get((step.get(part) or {}).get("kind", ""), {}).items()
+            if field not in step[part]
+        ]
+    except (KeyError, TypeError, AttributeError):
+        gaps = []  # it is malformed, and reading it says how
+    for place, part, field, _ in gaps:
+        filled["flow"]["nodes"][place][part][field] = _STAND_IN
+    workflow = Workflow.read(filled)
+    written, missing = workflow.written(), []
+    for place, part, field, words in gaps:
+        del written["flow"]["nodes"][place][part][field]
+        step = workflow.flow.nodes[place]
+        message = f"{step.title}: {'its undo' if part == 'undo' else 'it'} needs {words}."
+        missing.append(Issue("invalid_step", message, node_id=step.node_id, field=f"{part}.{field}"))
+    return Reading(workflow, written, missing)
+
+
+def draft_of(row: StoredWorkflow) -> WorkflowDraft | None:
+    return WorkflowDraft.objects.filter(workflow=row).first()
+
+
+def unfinished(workspace: Workspace, automation_ids: Iterable[str]) -> list[str]:
+    """Those of these workflows that have a draft."""
+    rows = StoredWorkflow.objects.of(workspace).filter(automation_id__in=set(automation_ids), draft__isnull=False)
+    return sorted(rows.values_list("automation_id", flat=True))
+
+
+def save(caller: Caller, row: StoredWorkflow, document: Document, choices: Mapping[str, Side]) -> None:
+    """Saves to a locked row. What a caller has changed since the draft began is merged in, never overwritten."""
+    require_author(caller)
+    draft = draft_of(row)
+    if draft and draft.base != row.document:
+        document = merged(json.loads(draft.base), document, json.loads(row.document), choices)
+    reading = read(document)
+    if reading.workflow.automation_id != row.automation_id:
+        raise InvalidDefinition("A workflow's id cannot be changed.")
+    if reading.issues:
+        stamp_ms = next_stamp_ms(draft.updated_at_ms if draft else row.updated_at_ms)
+        WorkflowDraft(
+            workflow=row, document=as_document(reading.written), base=row.document, updated_at_ms=stamp_ms
+        ).save()
+        return
+    WorkflowDraft.objects.filter(workflow=row).delete()
+    if as_document(reading.written) != row.document:
+        workflows.overwrite(row, reading.workflow)

@@ -1,0 +1,30 @@
+/** The Studio's script. Every rule about definitions is on the server: this draws, and sends edits. */
+
+import { on } from "../dom.js";
+import * as canvas from "./canvas.js";
+import "./commands.js";
+import "./completion.js";
+import { edit, open, select } from "./editor.js";
+import * as inspector from "./inspector.js";
+import * as lasso from "./lasso.js";
+import "./leaving.js";
+import "./minimap.js";
+import { look } from "./saving.js";
+
+canvas.listen({ select, edit });
+lasso.listen(select);
+inspector.listen(edit);
+open();
+
+// Others' changes show by themselves, but never under a field in use: there they are met as a conflict.
+let isBehind = false;
+function catchUp() {
+  if (!isBehind || inspector.isInUse()) return;
+  isBehind = false;
+  look();
+}
+on("live:refreshed", "#studio-stamp", () => {
+  isBehind = true;
+  catchUp();
+});
+on("focusout", "#studio-form", () => setTimeout(catchUp));

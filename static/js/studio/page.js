@@ -1,0 +1,26 @@
+/** The editor's elements, and the shapes of what the server sends. */
+
+/**
+ * A handle names a node (`node:inbox`), an edge (`edge:e1`) or the whole (`settings`).
+ * @typedef {{x: number, y: number}} Point
+ * @typedef {{id: string, title: string, summary: string, icon: string, tone: string, position: Point | null,
+ *   is_root: boolean, is_end: boolean, issues: number}} Box
+ * @typedef {{id: string, source: string, target: string, label: string, note: string, is_manual: boolean,
+ *   issues: number}} Arrow
+ * @typedef {{boxes: Box[], arrows: Arrow[], is_unplaced: boolean}} Drawing
+ * @typedef {{token: string, document: string}} Basis the document is opaque here: only the server reads it
+ * @typedef {Basis & {name: string, selected: string[], drawing: Drawing, html: Record<string, string>}} State
+ * @typedef {State & {before: string, unmerged: string | null, reselects: boolean}} Saved
+ * @typedef {{op: string, targets?: string[], name?: string, value?: string, at?: Point,
+ *   positions?: Record<string, Point>, was?: string, becomes?: string, choices?: Record<string, string>}} Edit
+ */
+
+/** @param {string} id */
+export const part = (id) => /** @type {HTMLElement} */ (document.getElementById(`studio-${id}`));
+
+export const root = part("editor");
+export const isEditable = root.hasAttribute("data-editable");
+/** @type {State} */
+export const opened = JSON.parse(part("state").textContent ?? "");
+
+export const NODE = { width: 200, height: 56 };
