@@ -8,6 +8,7 @@ pytest_plugins = [
     "tests.support.delivering",
     "tests.support.driving",
     "tests.support.installations",
+    "tests.support.outside",
     "tests.support.smtp",
 ]
 
