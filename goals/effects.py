@@ -27,6 +27,8 @@ from orchestrations.tenancy.access import Caller
 OUTAGE_PATIENCE_S = 3_600
 OUTAGE_PAUSE_S = 0.5
 
+_STOPS = {"cancelled": "The run was cancelled", "paused": "The goal was paused", "budget_spent": "The budget ran out"}
+
 T = TypeVar("T")
 
 logger = logging.getLogger(__name__)
@@ -105,10 +107,8 @@ def _perform(work: Work) -> Result:
 
 def _record(hold: Hold, entry: Json, usage: Usage = NO_USAGE, *, acts: bool = False) -> None:
     done = _patiently(partial(hold.execute, c.RecordProgress(hold.job, hold.lease, entry, usage, acts)))
-    if done.outcome.word == "cancelled":
-        raise Failed("The run was cancelled, so the model was not asked to go on.")
-    if done.outcome.word == "budget_spent" and not acts:
-        raise Failed("The budget ran out before the model had finished.", retryable=True, postponed=True)
+    if cause := _STOPS.get(done.outcome.word):
+        raise Failed(f"{cause} before the model had finished.", retryable=True, postponed=True)
 
 
 def _patiently(use_database: Callable[[], T]) -> T:

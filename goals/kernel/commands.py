@@ -266,7 +266,7 @@ class FailJob(JobCommand):
     did_nothing: bool = True  # plainly so; otherwise an acting step's effect is uncertain
     retry_after_ms: int = 0
     usage: Usage = NO_USAGE
-    postponed: bool = False  # it stopped for the budget's sake, so it goes on even if this was its last attempt
+    postponed: bool = False  # it was told to stop, so it goes on even if this was its last attempt
 
     def once(self) -> Once | None:
         return Once(f"jobs/{self.job}/fail", digest([self.lease, self.error]), "") if self.lease else None

@@ -59,8 +59,10 @@ class Response:
 
     @property
     def text(self) -> str:
-        kind = [(b"Content-Type", self.headers.get("Content-Type", "").encode())]
-        return httpx.Response(self.status, headers=kind, content=self.body).text
+        charset = httpx.Response(self.status, headers=self.headers).charset_encoding
+        with suppress(LookupError, ValueError):  # a name that is no text encoding
+            return self.body.decode(charset or "utf-8", "replace")
+        return self.body.decode(errors="replace")
 
     @property
     def is_retryable(self) -> bool:

@@ -1,6 +1,7 @@
 import pytest
 
-from goals.steps import mcp
+from goals.steps import chat, mcp
+from orchestrations.tenancy.models import User
 from tests.effects.helpers import ask, connect_model, connect_tools, output, run_of, trouble
 from tests.support.definitions import MINUTE, SECOND, one_run, step
 from tests.support.driving import ok
@@ -114,6 +115,13 @@ def test_a_tool_call_is_in_the_log_before_and_after(perform, model):
     )
 
 
+def test_the_timeline_tells_of_each_tool_call(perform, model, client):
+    model.script = [calls(REFUND)]
+    goal = perform(ask(ALLOWED))
+    client.force_login(User.objects.get())
+    assert " called shop/refund" in client.get(f"/goals/{goal.id}").text
+
+
 def test_tool_calls_are_bounded(perform, model, tools):
     model.script = [calls(*[("refund", {"order": number}) for number in range(3)])]
     model.otherwise = calls(REFUND)
@@ -175,6 +183,19 @@ def test_a_spent_budget_stops_between_turns_and_more_lets_it_go_on(perform, mode
     ok(goal.act("extend_budget", payload={"max_total_tokens": 1_000}))
     run_effects()
     assert (goal.status(), len(model.asked), tools.called) == ("completed", 2, [REFUND])
+
+
+def test_a_pause_holds_back_the_next_tool_call(api, model, tools, run_effects, monkeypatch):
+    goal, ask_model = api.start(one_run(ask(ALLOWED))), chat.Model.ask
+    model.script = [calls(REFUND)]
+    with monkeypatch.context() as patch:
+        patch.setattr(chat.Model, "ask", lambda *args, **options: ok(goal.act("pause")) and ask_model(*args, **options))
+        run_effects()
+    assert (goal.status(), tools.called) == ("paused", [])
+
+    ok(goal.act("resume"))
+    run_effects()
+    assert (goal.status(), tools.called) == ("completed", [REFUND])
 
 
 def test_failed_attempts_spend_the_budget_too(perform, model):

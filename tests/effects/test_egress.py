@@ -99,7 +99,7 @@ def test_a_broken_answer_means_that_it_may_have_been_received(service, raw):
 @pytest.mark.parametrize("first", [b"HTTP/1.1 200 OK\r\nX-Slow: ", b"HTTP/1.0 200 OK\r\n\r\n"], ids=["head", "body"])
 def test_a_slow_drip_is_cut_off(service, first):
     service.script = [Answer(raw=drip(first))]
-    with pytest.raises(egress.MaybeReceived, match="did not answer within 0.5 s"):
+    with pytest.raises(egress.MaybeReceived, match=r"did not answer within 0\.5 s"):
         get(service.url, timeout_ms=500)
 
 

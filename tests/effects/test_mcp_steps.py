@@ -62,7 +62,8 @@ def test_it_works_with_a_server_that_has_no_handshake(api, perform, monkeypatch)
 def test_a_stream_that_stays_open_is_left_once_it_has_answered(api, perform, tools):
     def stream():
         answer = {"jsonrpc": "2.0", "id": 2, "result": {"content": [{"type": "text", "text": "Paid"}]}}
-        yield b'HTTP/1.0 200 OK\r\nContent-Type: text/event-stream\r\n\r\ndata: {"method": "notifications/progress"}\n\n'
+        yield b"HTTP/1.0 200 OK\r\nContent-Type: text/event-stream\r\n\r\n"
+        yield b'data: {"method": "notifications/progress"}\n\n'
         yield f"event: message\ndata: {json.dumps(answer)}\n\n".encode()
         tools.released.wait()
 

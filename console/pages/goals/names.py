@@ -11,6 +11,7 @@ from goals.kernel.ledger import R
 from goals.kernel.run_state import Run
 from goals.kernel.state import Handoff, Wait
 from goals.kernel.turn import Turn
+from goals.store.reading import StoredLookup
 from orchestrations.spec.graph import Node
 
 
@@ -47,6 +48,8 @@ class Names:
         self._waits = _load(view, Wait, (event.wait for event in events if isinstance(event, e.WaitEvent)))
         decided = (event.handoff for event in events if isinstance(event, e.HandoffDecided | e.HandoffDropped))
         self._handoffs = _load(view, Handoff, decided)
+        if isinstance(view.lookup, StoredLookup):
+            view.lookup.prefetch(event.entry for event in events if isinstance(event, e.StepProgressed))
 
     def node(self, node_id: str, version: int | None = None) -> str:
         return node_title(self.view, node_id, version)

@@ -10,6 +10,8 @@ from goals.kernel import events as e
 from goals.kernel.events import Entry
 from goals.kernel.state import Wait
 from goals.kernel.turn import Turn
+from goals.steps.endpoint import excerpt
+from orchestrations.spec.documents import Json, as_text
 from orchestrations.spec.durations import format_duration
 
 
@@ -138,7 +140,7 @@ def _of_step(names: Names, entry: Entry, who: str) -> Words | None:
         case e.StepClaimed():
             return bookkeeping(f"{event.lease.holder or 'A worker'} took up {step}")
         case e.StepProgressed():
-            return bookkeeping(f"{step} reported progress")
+            return _of_journal(step, names.view.read(event.entry))
         case e.StepCompleted(by_hand="passed"):
             return news(f"{who} passed {step} by hand", "skip-forward", "info", event.reason)
         case e.StepCompleted(by_hand="it_happened"):
@@ -223,3 +225,15 @@ def _decision(who: str, decision: str, title: str, reason: str | None) -> Words:
     if verb := {"deny": "denied", "reject": "rejected"}.get(decision):
         return news(f"{who} {verb} {title}", "x", "danger", reason)
     return news(f"{who} chose “{words(decision)}” for {title}", "check", "info", reason)
+
+
+def _of_journal(step: str, entry: Json) -> Words:
+    """What a model does with its tools."""
+    match entry:
+        case {"type": "tool_started", "tool": tool, "arguments": arguments}:
+            return news(f"{step} called {tool}", "wrench", "info", excerpt(as_text(arguments)))
+        case {"type": "tool_finished", "tool": tool, "result": result, "is_error": True}:
+            return news(f"{step} got an error from {tool}", "triangle-alert", "warning", excerpt(result))
+        case {"type": "tool_finished", "tool": tool, "result": result}:
+            return bookkeeping(f"{step} got an answer from {tool}", excerpt(result))
+    return bookkeeping(f"{step} reported progress")

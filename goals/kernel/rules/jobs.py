@@ -73,15 +73,21 @@ def renew(turn: Turn, command: c.RenewLease) -> Outcome:
 
 def record_progress(turn: Turn, command: c.RecordProgress) -> Outcome:
     run, step_id, step = _held_job(turn, command)
-    abandoned, entry = _is_abandoned(run, step_id), turn.keep(command.entry)
+    entry, is_barred = turn.keep(command.entry), command.acts and _reason_to_stop(turn, run, step_id)
     sent_again = step.journal[-1:] == (entry,)  # by a worker that never heard whether it was committed
-    if not sent_again and not (abandoned and command.acts):
+    if not (sent_again or is_barred):
         acts = command.acts and step.job is not None and step.job.acts
         turn.emit(e.StepProgressed(run.number, step_id, entry, command.usage, acts))
-    if abandoned:
-        return Outcome("cancelled", command.job)
-    spent = turn.state.ending is None and moves.spent_budget(turn.state)
-    return Outcome("budget_spent" if spent else "recorded", command.job)
+    return Outcome(_reason_to_stop(turn, run, step_id) or "recorded", command.job)
+
+
+def _reason_to_stop(turn: Turn, run: Run, step_id: str) -> str | None:
+    """Why a worker must begin no further call to a model or a tool."""
+    if _is_abandoned(run, step_id):
+        return "cancelled"
+    if turn.state.ending is None and moves.spent_budget(turn.state):
+        return "budget_spent"
+    return "paused" if turn.state.hold else None
 
 
 def complete(turn: Turn, command: c.CompleteJob) -> Outcome:
