@@ -55,9 +55,10 @@ def make_app() -> Celery:
         beat_schedule={
             "sweep": {"task": "goals.sweep", "schedule": SWEEP_EVERY_S, "options": {"expires": SWEEP_EXPIRES_S}},
             "expire_webhooks": {"task": "goals.expire_webhooks", "schedule": 600, "options": {"expires": 600}},
+            "mail": {"task": "mail.sweep", "schedule": SWEEP_EVERY_S, "options": {"expires": SWEEP_EXPIRES_S}},
         },
     )
-    celery.autodiscover_tasks(["goals"])
+    celery.autodiscover_tasks(["goals", "console.intake.mail"])
     return celery
 
 

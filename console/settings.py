@@ -37,6 +37,7 @@ INSTALLED_APPS = [
     "goals.webhooks",
     "goals.deliveries",
     "console",
+    "console.intake.mail",
     "console.pages",
     "django.contrib.auth",
     "django.contrib.contenttypes",
@@ -98,7 +99,7 @@ WHITENOISE_USE_FINDERS = True
 WHITENOISE_MAX_AGE = 0
 
 # The server refuses larger bodies before Django sees them.
-DATA_UPLOAD_MAX_MEMORY_SIZE = limits.UPLOAD_BYTES + limits.BODY_BYTES
+DATA_UPLOAD_MAX_MEMORY_SIZE = limits.PROVIDER_MAIL_BYTES
 
 # Signing in
 

@@ -1,7 +1,11 @@
 from django.urls import URLPattern, URLResolver, include, path
 
+from console.examples import customer
+
 urlpatterns: list[URLPattern | URLResolver] = [
+    path("", include("console.intake.mail.urls")),
     path("", include("console.api.urls")),
+    path("demo/customer", customer.write, name="demo_customer"),
     path("", include("console.accounts.urls")),
     path("", include("console.pages.urls")),
     path("", include("console.pages.connections.urls")),

@@ -5,6 +5,7 @@ MIB = 1024 * KIB
 
 BODY_BYTES = MIB
 UPLOAD_BYTES = 25 * MIB
+PROVIDER_MAIL_BYTES = 40 * MIB  # a mail of that size, encoded once more
 JSON_DEPTH = 64
 VALUE_BYTES = 256 * KIB  # an inline artifact, a step's output, an event's payload
 KEY_CHARS = 256  # idempotency keys, case keys, event ids, and the ids that authors choose

@@ -40,6 +40,7 @@ api.add_router("/orchestrations", rehearsals.router, tags=["orchestrations"])
 api.add_router("/goals", goals.router, tags=["goals"])
 api.add_router("/goals", goal_controls.router, tags=["goals"])
 api.add_router("/tasks", tasks.router, tags=["tasks"])
+api.add_router("/cases", "console.intake.mail.api.router", tags=["cases"])  # first, or `mail` would be a case's id
 api.add_router("/cases", cases.router, tags=["cases"])
 api.add_router("/connections", connections.router, tags=["connections"])
 api.add_router("", deliveries.router, tags=["deliveries"])

@@ -22,6 +22,7 @@ class Entry:
     # The dotted path of a function from a Caller to an int. It runs for every page and after every change,
     # so it should be one indexed query that stops counting past COUNT_SHOWN.
     counter: str = ""
+    workspace: str = ""  # the slug of the only one that shows it
 
 
 SIDEBAR = [
@@ -31,6 +32,7 @@ SIDEBAR = [
     Entry("Reports", "reports", "chart-column"),
     Entry("Orchestrations", "orchestrations", "network", "Library"),
     Entry("Workflows", "workflows", "workflow", "Library"),
+    Entry("Write as a customer", "demo_customer", "message-square", "Demo", Role.OPERATOR, workspace="demo"),
 ]
 
 BELL = Entry("Notifications", "notifications", "bell", counter="console.pages.attention.bell.unread")
@@ -39,6 +41,7 @@ SETTINGS = [
     Entry("Members", "settings_members", "users", "Workspace", Role.ADMIN),
     Entry("Connections", "settings_connections", "plug", "Workspace", Role.ADMIN),
     Entry("Webhook triggers", "settings_webhooks", "zap", "Channels", Role.ADMIN),
+    Entry("Mailboxes", "settings_mailboxes", "mail", "Channels", Role.ADMIN),
     Entry("Outgoing mail", "settings_mail_out", "send", "Channels", Role.ADMIN),
     Entry("Notifications", "settings_notifications", "bell", "Channels", Role.ADMIN),
     Entry("Subscriptions", "settings_subscriptions", "webhook", "Channels", Role.ADMIN),
@@ -55,7 +58,7 @@ class Link:
 def links(entries: Sequence[Entry], caller: Caller, path: str = "") -> list[Link]:
     found = []
     for entry in entries:
-        if not caller.actor.at_least(entry.role):
+        if not caller.actor.at_least(entry.role) or entry.workspace not in ("", caller.workspace.slug):
             continue
         try:
             url = reverse(entry.url_name)

@@ -10,6 +10,7 @@ from asgiref.typing import ASGIReceiveCallable, HTTPScope
 from orchestrations import limits
 
 UPLOAD_PATHS = re.compile(r"/api/cases/events|/api/cases/mail|/cases/.*|/studio/.*|/library/import")
+PROVIDER_MAIL_PATHS = re.compile(r"/api/mailboxes/[^/]+/mime")
 UPLOAD_TYPES = (b"multipart/form-data", b"message/rfc822")
 UPLOAD_FRAMING_BYTES = limits.BODY_BYTES  # part headers, and the fields that come with the files
 SILENCE_S = 60
@@ -31,6 +32,8 @@ async def read_body(scope: HTTPScope, receive: ASGIReceiveCallable, into: IO[byt
     media_type = headers.get(b"content-type", b"").partition(b";")[0].strip().lower()
     if media_type in UPLOAD_TYPES and UPLOAD_PATHS.fullmatch(scope["path"]):
         limit_bytes, framing_bytes = limits.UPLOAD_BYTES, UPLOAD_FRAMING_BYTES
+    elif PROVIDER_MAIL_PATHS.fullmatch(scope["path"]):
+        limit_bytes, framing_bytes = limits.PROVIDER_MAIL_BYTES, 0
     else:
         limit_bytes, framing_bytes = limits.BODY_BYTES, 0
     if int(headers.get(b"content-length", 0)) > limit_bytes + framing_bytes:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from goals.deliveries.models import MailedReply, ReceivedMail
 from goals.store.rows import Home
+from orchestrations.models import Orchestration
 
 # Longer ids cannot be indexed. Of a longer chain, the first and the latest are what mail programs thread by.
 MESSAGE_ID_CHARS = 500
@@ -43,10 +44,10 @@ def our_reply(workspace_pk: int, message_ids: Iterable[str]) -> Place | None:
     return Place(*found) if found else None
 
 
-def earlier_mail(workspace_pk: int, sender: str, message_ids: Iterable[str]) -> Place | None:
-    """The newest mail of this sender that these ids name."""
-    named = ReceivedMail.objects.filter(workspace=workspace_pk, message_id__in=_wanted(message_ids))
-    theirs = named.filter(sender=sender.lower()).order_by("pk")
+def earlier_mail(orchestration: Orchestration, sender: str, message_ids: Iterable[str]) -> Place | None:
+    """The newest mail of this sender that these ids name. Passed on to another desk, a mail opens a case there."""
+    named = ReceivedMail.objects.filter(workspace=orchestration.workspace_id, message_id__in=_wanted(message_ids))
+    theirs = named.filter(sender=sender.lower(), case__orchestration=orchestration).order_by("pk")
     found = theirs.values_list("case__orchestration__slug", "case__key", "seq").last()
     return Place(*found) if found else None
 

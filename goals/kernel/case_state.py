@@ -71,6 +71,7 @@ class Tally(Frozen):
     last_reply_seq: int = 0
     unanswered: int = 0
     oldest_unanswered: Envelope | None = None
+    automatic_mails: int = 0
     reopened_for_seq: int = 0  # messages up to here have already had their one reopening
     outbox: Outbox | None = None
 

@@ -7,7 +7,7 @@ from goals.kernel.case_state import CaseState, Clock, Envelope, Outbox, Pending
 from goals.kernel.events import Entry
 from goals.kernel.state import State, Visit
 from goals.kernel.values import Value
-from orchestrations.spec.case_policy import MESSAGE
+from orchestrations.spec.case_policy import AUTOMATIC, MESSAGE
 
 
 def opened_case(event: e.Started, opening: e.CaseOpening, at_ms: int) -> CaseState:
@@ -41,6 +41,8 @@ def _fold_conversation(case: CaseState, entry: Entry) -> None:
             if event.for_inbox:
                 untaken = case.pending.get(kind, Pending(seq, entry.at_ms, entry.at_ms))
                 case.pending[kind] = replace(untaken, newest_at_ms=entry.at_ms)
+            if kind == AUTOMATIC:
+                case.tally = replace(case.tally, automatic_mails=tally.automatic_mails + 1)
             if kind == MESSAGE:
                 oldest = tally.oldest_unanswered or Envelope(seq, entry.at_ms)
                 unanswered = tally.unanswered + 1

@@ -15,6 +15,7 @@ from orchestrations.spec.waits import TIMEOUT
 Priority: TypeAlias = Literal["low", "normal", "high", "urgent"]
 
 MESSAGE, REPLY, NOTE = "message", "reply", "note"
+AUTOMATIC = "automatic"  # mail that a machine wrote
 RESERVED_TYPES = (REPLY, NOTE, TIMEOUT)  # no sender may use these
 ASSIGNEE = "assignee"  # as an addressee: whoever has the case then
 

@@ -12,6 +12,7 @@ SOURCES: list[str] = [
     "console.pages.attention.of_goals.SOURCE",
     "console.pages.deliveries.attention.REPLIES",
     "console.pages.deliveries.attention.DESTINATIONS",
+    "console.intake.mail.pages.attention.SOURCE",
 ]
 
 

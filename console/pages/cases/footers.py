@@ -14,7 +14,7 @@ from goals.queries import GoalView
 Footer: TypeAlias = Callable[[GoalView, Sequence[Message]], Mapping[int, SafeString]]
 
 # The dotted path of each.
-FOOTERS: list[str] = ["console.pages.deliveries.replies.footers"]
+FOOTERS: list[str] = ["console.pages.deliveries.replies.footers", "console.intake.mail.pages.messages.footers"]
 
 
 def footers_of(view: GoalView, messages: Sequence[Message]) -> dict[int, list[SafeString]]:

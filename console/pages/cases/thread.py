@@ -38,6 +38,12 @@ class Said:
     def anchor(self) -> str:
         return f"message-{self.message.seq}"
 
+    @property
+    def has_data(self) -> bool:
+        """A mail's payload only repeats its headers, which its original shows."""
+        payload = self.message.payload
+        return payload is not None and not (self.footers and isinstance(payload, dict) and payload.keys() == {"mail"})
+
 
 @dataclass(frozen=True)
 class Doing:

@@ -1,0 +1,1 @@
+"""What comes in from outside without a token: mail and webhooks."""

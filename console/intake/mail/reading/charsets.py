@@ -1,0 +1,44 @@
+"""What a mail's charset labels mean."""
+
+import codecs
+import re
+
+import webencodings
+
+from orchestrations.spec.documents import storable
+
+# Mail uses these, though browsers refuse them.
+_MAIL_ONLY = re.compile(r"(unicode-1-1-)?utf-?7|utf-?32(-?[bl]e)?|iso-2022-(kr|jp-[123])|hz-gb-2312|(cp|ibm)-?\d{3,4}")
+# Mail programs write a wider set than the one that they name.
+_WIDER = {"gbk": "gb18030", "iso-2022-jp": "iso2022_jp_ext"}
+_STRAY_BYTES = "stray-bytes-as-windows-1252"
+
+
+def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error(_STRAY_BYTES, _as_windows_1252)
+
+
+def decoded(content: bytes, label: str | None) -> str:
+    """A label that is missing, unknown or ASCII says nothing of 8-bit bytes, which are then UTF-8 or Windows-1252."""
+    codec = _codec((label or "").strip("\"' ").lower())
+    return storable(content.decode(codec, _STRAY_BYTES if codec == "utf-8" else "replace").removeprefix("\ufeff"))
+
+
+def _codec(label: str) -> str:
+    if not label.isascii() or label in ("us-ascii", "ascii", "ansi_x3.4-1968", "x-user-defined"):
+        return "utf-8"
+    if label == "utf-16":  # which follows its byte order mark
+        return label
+    if _MAIL_ONLY.fullmatch(label):
+        try:
+            return codecs.lookup(label).name
+        except LookupError:
+            return "utf-8"
+    known = webencodings.lookup(label) or webencodings.lookup(label.replace("_", "-"))
+    if known is None or known.name == "replacement":
+        return "utf-8"
+    return _WIDER.get(known.name) or str(known.codec_info.name)

@@ -1,0 +1,368 @@
+"""Mail in the styles of common programs, and mail that is broken."""
+
+import base64
+import quopri
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from console.intake.mail.reading.markup import sanitised
+from console.intake.mail.reading.parse import TEXT_CHARS, read_mail
+from tests.support.mails import PNG, attached, delivery_report, mail, multipart, part
+
+HTML = "text/html; charset=utf-8"
+OURS = "Which colour would you like?"
+
+
+@pytest.mark.parametrize(
+    "history",
+    [
+        "On Mon, Jan 4, 2027 at 10:02\u202fAM Acme <help@acme.example> wrote:\n\n> {}",
+        "On Mon, Jan 4, 2027 at 10:02 AM Acme Customer Support <\nhelp@acme.example> wrote:\n\n> {}",
+        "On Mon, Jan 4, 2027 at 10:02 AM Acme Customer Support <help@acme.example>\nwrote:\n\n> {}",
+        "> On 4 Jan 2027, at 10:02, Acme <help@acme.example> wrote:\n> \n> \ufeff{}",
+        "On Monday, January 4, 2027, 10:02:11 AM GMT+1, Acme <help@acme.example> wrote:\n\n {}",
+        "Am 04.01.27 um 10:02 schrieb Acme:\n> {}",
+        "Acme <help@acme.example> schrieb am Mo., 4. Jan. 2027, 10:02:\n\n> {}",
+        "Le lun. 4 janv. 2027 à 10:02, Acme <help@acme.example> a\nécrit\xa0:\n\n> {}",
+        "El lun, 4 ene 2027 a las 10:02, Acme (<help@acme.example>) escribió:\n\n> {}",
+        "Il giorno lun 4 gen 2027 alle ore 10:02 Acme <help@acme.example> ha scritto:\n> {}",
+        "Op ma 4 jan 2027 om 10:02 schreef Acme <help@acme.example>:\n> {}",
+        "pon., 4 sty 2027 o 10:02 Acme <help@acme.example> napisał(a):\n> {}",
+        "4 Oca 2027 Pzt, 10:02 tarihinde Acme <help@acme.example> şunu yazdı:\n> {}",
+        "пн, 4 янв. 2027 г. в 10:02, Acme <help@acme.example>:\n> {}",
+        "2027年1月4日(月) 10:02 Acme <help@acme.example>:\n> {}",
+        "Acme <help@acme.example> 于2027年1月4日周一 10:02写道：\n> {}",
+        "2027년 1월 4일 (월) 오전 10:02, Acme <help@acme.example>님이 작성:\n> {}",
+        "\u202bבתאריך יום ב׳, 4 בינו׳ 2027 ב-10:02 מאת \u202aAcme\u202c <\u202ahelp@acme.example\u202c>:\u202c\n> {}",
+        "> {}",
+        "-----Original Message-----\nFrom: Acme\nSent: Monday\n\n{}",
+        "-------- Original message --------From: Acme <help@acme.example> Date: 04/01/2027 10:02 To: Anna {}",
+        "________________________________\nFrom: Acme <help@acme.example>\nSent: 4 January 2027 10:02\nTo: Anna\n\n{}",
+        "Von: Acme <help@acme.example>\nGesendet: Montag, 4. Januar 2027 10:02\nAn: Anna\nBetreff: AW: Jacke\n\n{}",
+        "*De\xa0:* Acme\n*Envoyé\xa0:* lundi 4 janvier 2027 10:02\n*À\xa0:* Anna\n*Objet\xa0:* RE: Veste\n\n{}",
+        "发件人： Acme\n发送时间： 2027-01-04 10:02\n收件人： Anna\n主题： Re: 订单\n{}",
+    ],
+)
+def test_quoted_history_is_folded_and_kept(history):
+    read = read_mail(mail(f"Blue, please.\n\nAnna\n\n{history.format(OURS)}\n", subject="Re: My order"))
+    assert read.text == "Blue, please.\n\nAnna"
+    assert OURS in read.history
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        (
+            '<div dir="ltr">Blue, please.</div><br><div class="gmail_quote"><div class="gmail_attr">On 4 Jan 2027 at'
+            ' 10:02, Acme &lt;<a href="mailto:help@acme.example">help@acme.example</a>&gt; wrote:<br></div>'
+            '<blockquote class="gmail_quote" style="border-left:1px solid">{}</blockquote></div>'
+        ),
+        (
+            "<head><style>p {{ margin: 0 }}</style><!--[if gte mso 9]><xml><o:x/></xml><![endif]--></head><![if !vml]>"
+            '<p class="MsoNormal">Blue,\nplease.<o:p></o:p></p><p class="MsoNormal">&nbsp;</p><div><p>'
+            "<b>From:</b> Acme &lt;help@acme.example&gt;<br><b>Sent:</b> Monday<br><b>To:</b> Anna</p></div><p>{}</p>"
+        ),
+        (
+            '<div>Blue, please.</div><hr><div id="divRplyFwdMsg"><b>Van:</b> Acme &lt;help@acme.example&gt;<br>'
+            "<b>Verzonden:</b> maandag<br><b>Aan:</b> Anna</div><div>{}</div>"
+        ),
+        (
+            '<body>Blue, please.<div><br><blockquote type="cite">On 4 Jan 2027, Acme wrote:<br><br></blockquote>'
+            '</div><blockquote type="cite"><div>{}</div></blockquote></body>'
+        ),
+        (
+            '<div class="moz-cite-prefix">Am 04.01.27 um 10:02 schrieb Acme:<br></div>'
+            '<blockquote type="cite"><pre>{}\nAcme</pre></blockquote><p>Blue, please.</p>'
+        ),
+    ],
+    ids=["gmail", "outlook", "outlook on the web", "apple", "thunderbird"],
+)
+def test_html_alone_reads_as_text(page):
+    read = read_mail(mail(page.format(OURS), HTML, subject="RE: My order"))
+    assert read.text == "Blue, please."
+    assert OURS in read.history
+
+
+def test_html_keeps_lists_links_and_indented_text():
+    page = (
+        "<title>No</title><p>Caf&eacute; &amp; 1 &lt; 2</p><ol><li>One<li>Two</ol><script>no()</script>"
+        '<blockquote style="margin:0 0 0 40px;border:none">Mine</blockquote><a href="https://example.com">Here</a> R&D'
+    )
+    expected = "Café & 1 < 2\n\n1. One\n2. Two\n\nMine\nHere <https://example.com> R&D"
+    assert read_mail(mail(page, HTML, subject="Re: x")).text == expected
+
+
+def test_answers_between_and_below_quoted_lines_stay():
+    body = "Hello,\n\nOn 04/01/2027 10:02, Acme wrote:\n> Colour?\nBlue.\n\n> Size?\n>\nLarge.\n> Thanks\n\n-- \nAnna\n"
+    read = read_mail(mail(body, subject="Re: My order"))
+    assert read.text == "Hello,\n\nBlue.\n\nLarge.\n\n-- \nAnna"
+    assert "> Colour?\nBlue." in read.history
+
+
+@pytest.mark.parametrize(
+    ("body", "new"),
+    [
+        ("Blue!On Mon, Jan 4, 2027 at 10:02 AM, Acme wrote:\n> Colour?", "Blue!"),
+        ("On 3 May 2026 I paid\nAcme <help@acme.example> wrote:\n> Colour?", "On 3 May 2026 I paid"),
+        ("It says\n> disk full\n\nOn 04/01/2027 10:02, Acme wrote:\n> What does it say?", "It says\n> disk full"),
+    ],
+)
+def test_what_stands_just_above_the_history_stays(body, new):
+    assert read_mail(mail(body, subject="Re: My order")).text == new
+
+
+@pytest.mark.parametrize(
+    ("subject", "body"),
+    [
+        ("Crash", "I ran\n\n> npm start\n> Error: no such file\n\nand nothing came."),
+        ("Re: Flight", "Please book\n\nFrom: Oslo\nTo: Rome\nDate: 4 May\n\nfor two."),
+        ("Re: Order", "Hello.\nOn Monday your colleague wrote:\nthat I get a refund.\n>From what I see, none came."),
+        ("Re: Order", "Thanks,\n\n- first\n- second\n\nBest regards\nAnna\n\nSent from my iPhone"),
+        ("Fwd: Bill", "See this.\n\nBegin forwarded message:\n\n> From: Shop <shop@example.org>\n>\n> You owe 12."),
+        ("WG: Bill", "Siehe unten.\n\nVon: Shop <shop@example.org>\nGesendet: Montag\nAn: Anna\n\nYou owe 12."),
+        ("Re: Bill", "Here:\n\n---------- Forwarded message ---------\nFrom: shop@example.org\nDate: 4\nTo: a\n\n> 12"),
+        ("Re: Bill", "From: Acme <help@acme.example>\nSent: Monday\nTo: Anna\n\nColour? BLUE\nSize? LARGE"),
+    ],
+)
+def test_what_is_no_history_is_not_folded(subject, body):
+    read = read_mail(mail(body, subject=subject))
+    assert (read.text, read.history) == (body, "")
+
+
+@pytest.mark.parametrize("encoding", ["8bit", "quoted-printable", "BASE64 "])
+@pytest.mark.parametrize(
+    ("label", "codec", "text"),
+    [
+        ("UTF-8", "utf-8", "Grüße 🙂"),
+        ("iso-8859-1", "cp1252", "“Grüße” für 5 €"),
+        ("iso-8859-2", "iso-8859-2", "Zażółć gęślą"),
+        ("koi8-r", "koi8-r", "Где мой заказ?"),
+        ("iso-8859-8-i", "iso-8859-8", "שלום"),
+        ("windows-874", "cp874", "สวัสดี"),
+        ("ISO-2022-JP", "iso2022_jp_ext", "注文はどこですか ｱ"),
+        ("Shift_JIS", "cp932", "①注文"),
+        ("gb2312", "gbk", "订单 喆"),
+        ("big5", "big5", "訂單在哪裡"),
+        ("ks_c_5601-1987", "cp949", "주문 똠"),
+        ("utf-7", "utf-7", "Grüße"),
+        ("utf-16", "utf-16", "Grüße"),
+        ("us-ascii", "utf-8", "Grüße"),
+        ("x-unknown", "cp1252", "Grüße"),
+    ],
+)
+def test_any_charset_in_any_transfer_encoding(label, codec, text, encoding):
+    raw = text.encode(codec)
+    body = {"8": raw, "q": quopri.encodestring(raw), "B": base64.encodebytes(raw)}[encoding[0]]
+    subject = f"=?{label}?B?{base64.b64encode(raw).decode()}?="
+    read = read_mail(mail(body, f'text/plain; charset="{label}"', subject=subject, content_transfer_encoding=encoding))
+    assert (read.text, read.subject) == (text, text)
+
+
+@pytest.mark.parametrize(
+    ("raw", "subject"),
+    [
+        ("Re: =?iso-8859-1?q?Gr=FC=DFe_aus?=\r\n =?utf-8?Q?_K=C3=B6ln?= (2)", "Re: Grüße aus Köln (2)"),
+        ("=?utf-8?q?Gr=C3?= =?UTF-8?q?=BCn?=", "Grün"),
+        ("=?utf-8?b?R3LDvG4?=", "Grün"),
+        ("Grün\r\n\tund blau", "Grün und blau"),
+        ("Gr\udcfcn", "Grün"),
+        ("=?utf-8?q?One=0D=0ABcc:_x@example.org?=", "One Bcc: x@example.org"),
+        ("=?utf-8?b?A?=", "=?utf-8?b?A?="),
+    ],
+)
+def test_a_subject_is_decoded_to_one_line(raw, subject):
+    assert read_mail(mail(subject=raw)).subject == subject
+
+
+@pytest.mark.parametrize(
+    ("raw", "name"),
+    [
+        ("anna@example.com", ""),
+        ("anna@example.com (Anna Berg)", "Anna Berg"),
+        ("Berg, Anna <anna@example.com>", "Berg, Anna"),
+        ('"Berg, \\"A\\"" <anna@example.com>, bo@example.com', 'Berg, "A"'),
+        ("=?utf-8?q?B=C3=A9rg=2C_Anna?= <anna@example.com>", "Bérg, Anna"),
+        ('"<boss@acme.example>" <anna@example.com>', "<boss@acme.example>"),
+        ("boss@acme.example <anna@example.com>", "boss@acme.example"),
+        ("=?utf-8?q?<boss@acme.example>?= <anna@example.com>", "<boss@acme.example>"),
+        ("=?utf-8?q?Anna_=3Canna=40example=2Ecom=3E?=", ""),
+    ],
+)
+def test_the_sender_is_the_address_and_never_a_name(raw, name):
+    sender = read_mail(mail(sender=raw)).sender
+    assert (sender.address, sender.name) == ("anna@example.com", name)
+
+
+def test_flowed_lines_are_joined():
+    body = "It goes \non.\n From here.\n\nAcme wrote:\n> Does it \n> go on?\n-- \nAnna"
+    read = read_mail(mail(body, "text/plain; format=flowed"))
+    assert read.text == "It goes on.\nFrom here.\n\n-- \nAnna"
+    assert "> Does it go on?" in read.history
+    assert read_mail(mail("注文は \nどこ", "text/plain; charset=utf-8; format=Flowed; DelSp=Yes")).text == "注文はどこ"
+
+
+@pytest.mark.parametrize(
+    ("content_type", "disposition", "name"),
+    [
+        ("application/pdf", "attachment; filename*=UTF-8''Pr%C3%BCfung.pdf", "Prüfung.pdf"),
+        ("application/pdf", "attachment; filename*0*=koi8-r''%F3%DE; filename*1*=%C5%D4.pdf", "Счет.pdf"),
+        ('application/pdf; name="=?utf-8?B?6KuL5rGC5pu4LnBkZg==?="', None, "請求書.pdf"),
+        ("application/pdf", 'attachment; filename="a; \\"b\\" ü.pdf"', 'a; "b" ü.pdf'),
+        ("application/pdf", "attachment; filename=my bill.pdf", "my bill.pdf"),
+        ("application/pdf", "attachment", "attachment.pdf"),
+        ("text/plain", 'inline; filename="log.txt"', "log.txt"),
+        ("image/png", "inline", "image.png"),
+    ],
+)
+def test_files_keep_their_names_and_bytes(content_type, disposition, name):
+    read = read_mail(mail(*multipart("mixed", part("See this"), attached(PNG, content_type, disposition))))
+    assert (read.text, [(file.name, file.content) for file in read.files]) == ("See this", [(name, PNG)])
+
+
+def test_text_on_both_sides_of_a_picture_is_read():
+    parts = part("Before"), attached(PNG, "image/png", "inline"), part("After")
+    assert read_mail(mail(*multipart("mixed", *parts))).text == "Before\n\nAfter"
+
+
+@pytest.mark.parametrize(("plain", "text"), [("Plain", "Plain"), (" \n", "Rich"), ("Use an HTML viewer.", "Rich")])
+def test_the_plain_alternative_is_read_unless_it_says_nothing(plain, text):
+    rich = part(*multipart("related", part("<p>Rich</p>", HTML), attached(PNG, "image/png", None, content_id="<a>")))
+    read = read_mail(mail(*multipart("alternative", part(plain), rich)))
+    assert (read.text, read.pages, [file.content_id for file in read.files]) == (text, ["<p>Rich</p>"], ["a"])
+
+
+def test_a_mail_forwarded_as_a_file_is_read_and_kept_as_it_was():
+    inner = mail("You owe 12 €.", sender="shop@example.org", subject="Bill", auto_submitted="auto-generated")
+    read = read_mail(mail(*multipart("mixed", part("Is this right?"), part(inner, "message/rfc822"))))
+    assert read.text.startswith("Is this right?\n\n---------- Forwarded message ----------\nFrom: shop@example.org")
+    assert read.text.endswith("You owe 12 €.")
+    assert ([file.content for file in read.files], read.is_automatic) == ([inner], False)
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        lambda raw: raw.replace(b"\r\n", b"\n"),
+        lambda raw: raw.replace(b"\r\n", b"\r"),
+        lambda raw: b"\xef\xbb\xbf\r\n" + raw,
+        lambda raw: b"From anna@example.com Mon Jan  4 10:02:00 2027\n" + raw,
+        lambda raw: raw.replace(b"From:", b"X-Spam: long\r\nand badly folded\r\nFrom :"),
+    ],
+)
+def test_a_mail_reads_the_same_however_it_was_saved(saved):
+    raw = mail(*multipart("mixed", part("One\nTwo"), attached(PNG, "image/png")))
+    assert read_mail(saved(raw)) == read_mail(raw)
+
+
+def test_an_empty_body_is_empty_text():
+    assert read_mail(mail("")).text == read_mail(b"From: anna@example.com").text == ""
+
+
+@pytest.mark.parametrize(
+    ("headers", "is_automatic"),
+    [
+        ({"auto_submitted": "Auto-Replied (vacation)"}, True),
+        ({"precedence": "Bulk"}, True),
+        ({"x_autoreply": "yes"}, True),
+        ({"return_path": "<>"}, True),
+        ({"auto_submitted": "No (a person)"}, False),
+        ({"precedence": "list", "list_id": "<help.acme.example>"}, False),
+        ({"x_auto_response_suppress": "All"}, False),
+        ({"subject": "Undeliverable: my parcel"}, False),
+    ],
+)
+def test_machine_mail_is_told_by_its_headers(headers, is_automatic):
+    assert read_mail(mail(**headers)).is_automatic is is_automatic
+
+
+RETURNED = "Received: by mx\nReferences: <older@acme.example>\nMessage-ID: <ours@acme.example>\n\nSorry for the delay."
+
+
+@pytest.mark.parametrize(
+    ("raw", "failure"),
+    [
+        (delivery_report(RETURNED), "550 5.1.1 No such user here"),
+        (delivery_report(RETURNED, "delayed"), None),
+        (delivery_report(RETURNED, "relayed"), None),
+        (mail(f"I have given up.\n550 Mailbox full\n\n{RETURNED}", sender="MAILER-DAEMON@mx"), "550 Mailbox full"),
+        (mail(f"No route.\n\n{RETURNED}", sender="mx@mx", subject="Back", x_failed_recipients="a@b"), "Back"),
+        (
+            mail(
+                "Nobody there.",
+                sender="postmaster@mx",
+                subject="Undeliverable: Re: Delay",
+                in_reply_to="<ours@acme.example>",
+            ),
+            "Undeliverable: Re: Delay",
+        ),
+        (mail(f"Still trying.\n\n{RETURNED}", sender="Mailer-Daemon@mx", subject="Warning: delayed 4 hours"), None),
+    ],
+    ids=["failed", "delayed", "relayed", "qmail", "exim", "exchange", "exim's warning"],
+)
+def test_a_report_names_the_returned_mail_and_whether_it_failed(raw, failure):
+    read = read_mail(raw)
+    assert (read.is_automatic, read.report.about, read.report.failure) == (True, ("<ours@acme.example>",), failure)
+
+
+def test_a_person_who_passes_a_bounce_on_is_a_person():
+    read = read_mail(mail(*multipart("mixed", part("Why?"), part(delivery_report(RETURNED), "message/rfc822"))))
+    assert (read.is_automatic, read.report) == (False, None)
+
+
+def nested(depth):
+    levels = "".join(f"--b{n}\nContent-Type: multipart/mixed; boundary=b{n + 1}\n\n" for n in range(depth))
+    return mail(levels, "multipart/mixed; boundary=b0")
+
+
+@pytest.mark.parametrize(
+    ("raw", "problem"),
+    [
+        (nested(5_000), "nested more than"),
+        (mail("--b\n\nx\n" * 5_000, "multipart/mixed; boundary=b"), "more than 1,000 parts"),
+        (mail(b"\n" * 2_000_000), "lines"),
+    ],
+    ids=["deep", "wide", "long"],
+)
+def test_a_mail_past_the_bounds_keeps_its_sender_and_itself(raw, problem):
+    read = read_mail(raw)
+    assert problem in read.text
+    assert (read.sender.address, read.subject, read.files[0].content) == ("anna@example.com", "My order", raw)
+
+
+def test_a_very_long_text_is_cut_and_attached_whole():
+    body = "word " * TEXT_CHARS + "end"
+    read = read_mail(mail(body))
+    assert read.text.endswith("[The rest is attached.]")
+    assert [file.content for file in read.files] == [body.encode()]
+
+
+SEED = mail(*multipart("mixed", part("<p>Hi</p>", HTML), attached(PNG, "image/png; name*0*=utf-8''a"), part("> a")))
+
+
+@given(st.lists(st.tuples(st.integers(0, len(SEED)), st.integers(0, 9), st.binary(max_size=4)), max_size=8))
+def test_a_damaged_mail_still_gives_text_that_can_be_stored(damage):
+    raw = SEED
+    for place, length, inserted in damage:
+        raw = raw[:place] + inserted + raw[place + length :]
+    read = read_mail(raw)
+    words = [read.text, read.subject, read.message_id, read.sender.address, *(file.name for file in read.files)]
+    assert b"\x00" not in "".join([*words, read.fingerprint]).encode()
+
+
+def test_sanitised_html_runs_nothing_and_fetches_nothing():
+    page = (
+        '<p onclick="x()" style="color:red;background:url(https://spy.example/a);position:fixed">Hi</p>'
+        '<script>x()</script><link rel="stylesheet" href="https://spy.example/b"><form><input></form>'
+        '<img src="https://spy.example/c" srcset="https://spy.example/d"><img src="//spy.example/e"><img src="/logout">'
+        '<img src="cid:logo"><a href="javascript:x()">a</a><a href="/logout">b</a><a href="data:text/html,x">c</a>'
+    )
+    assert sanitised(page, {"logo": "data:image/png;base64,AA=="}) == (
+        '<p style="color:red">Hi</p><img><img><img><img src="data:image/png;base64,AA==">'
+        + "".join(f'<a rel="noopener noreferrer">{text}</a>' for text in "abc")
+    )
+
+
+def test_html_that_is_nested_too_deep_is_shown_as_text():
+    assert sanitised("<div>" * 5_000 + "a &lt;b&gt;", {}) == "<pre>a &lt;b&gt;</pre>"
