@@ -152,7 +152,7 @@ def _postgresql(url: str) -> dict[str, Any]:
         # so service comes back with the database, however long it was away.
         "reconnect_timeout": 2,
     }
-    config["OPTIONS"] = {"connect_timeout": 5, **config.get("OPTIONS", {}), "pool": pool}
+    config["OPTIONS"] = {"connect_timeout": 5, "prepare_threshold": 2, **config.get("OPTIONS", {}), "pool": pool}
     return config
 
 

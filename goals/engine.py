@@ -15,10 +15,9 @@ from goals.kernel.commands import Command, Once, Outcome
 from goals.kernel.decide import Decision, begin, decide
 from goals.kernel.events import Entry
 from goals.kernel.permissions import authorize
-from goals.kernel.refusals import CaseNotFound, GoalNotFound, StateConflict, TaskConflict
-from goals.kernel.state import State
+from goals.kernel.refusals import CaseNotFound, GoalNotFound, StateConflict
 from goals.kernel.turn import Turn
-from goals.store import due, reading, writing
+from goals.store import due, reading, sql, writing
 from goals.store.reading import StoredGoal, StoredLookup
 from goals.store.rows import Home
 from goals.store.writing import Upload
@@ -27,8 +26,6 @@ from orchestrations.errors import OrchestrationNotFound, Refusal
 from orchestrations.spec.documents import Json, digest
 from orchestrations.tenancy.access import Caller
 from orchestrations.tenancy.actor import ENGINE, Actor
-
-CLAIM_CANDIDATES = 8
 
 
 @dataclass(frozen=True)
@@ -120,20 +117,6 @@ def tell_case_as(
     return done.or_raise()
 
 
-def claim_task(caller: Caller, queue: str, lease_ms: int) -> tuple[Done, str] | None:
-    """The oldest task on offer, and its lease."""
-    authorize(caller.actor, c.ClaimJob)
-    lease, tried = secrets.token_urlsafe(18), set[tuple[str, int]]()
-    while fresh := [task for task in due.claimable(caller.workspace.pk, queue, CLAIM_CANDIDATES) if task not in tried]:
-        for goal_id, job in fresh:
-            tried.add((goal_id, job))
-            try:
-                return execute(caller, goal_id, c.ClaimJob(job, lease, lease_ms)), lease
-            except TaskConflict:
-                continue
-    return None
-
-
 def _published(workspace_pk: int, orchestration_id: str, *, for_update: bool = False) -> tuple[Home, int]:
     found = reading.orchestration(workspace_pk, orchestration_id)
     if found is None or found[1] == 0:
@@ -159,23 +142,28 @@ def _generation(home: Home, command: c.OpenCase, actor: Actor) -> Done:
 
 
 def _apply(goal: StoredGoal, command: Command, actor: Actor) -> Done:
-    at_ms, once = now_ms(), command.once()
-    earlier = reading.receipt(c.key_owner(goal.state, command), once) if once else None
-    decision = decide(goal.state, command, actor, at_ms, StoredLookup(goal.home), earlier)
-    if decision.ledger.entries or decision.state.renewals != goal.state.renewals or goal.fault:
-        writing.save(goal.home, decision)
-    return _finish(goal.home, goal.state, decision, command, actor)
+    deciding = partial(decide, goal.state, command, actor, now_ms(), StoredLookup(goal.home))
+    once, owner = command.once(), c.key_owner(goal.state, command)
+    # A worker's report is fenced, so its repeat is sure to be refused, and only then is its receipt worth reading.
+    decision = deciding() if isinstance(command, c.JobCommand) else None
+    if decision is None or decision.refusal:
+        earlier = reading.receipt(owner, once) if once else None
+        decision = decision if decision and not earlier else deciding(earlier)
+    return _finish(goal.home, goal, decision, command, actor)
 
 
 def _finish(
-    home: Home, before: State | None, decision: Decision, command: Command, actor: Actor, *, created: bool = False
+    home: Home, before: StoredGoal | None, decision: Decision, command: Command, actor: Actor, *, created: bool = False
 ) -> Done:
-    """Writes the receipt and the due rows, and starts a case's next generation if there is to be one."""
-    state, once = decision.state, command.once()
+    """Writes the decision, its receipt and the due rows, and starts a case's next generation if there is to be one."""
+    state, once, batch = decision.state, command.once(), sql.Batch()
     if once and decision.receipt:
-        writing.add_receipt(c.key_owner(state, command), once, decision.receipt)
-    was_due, is_due = agenda(before) if before else [], agenda(state)
-    calls = due.reconcile(home, was_due, is_due, now_ms())
+        writing.add_receipt(batch, c.key_owner(state, command), once, decision.receipt)
+    was_due, is_due = agenda(before.state) if before else [], agenda(state)
+    calls = due.reconcile(batch, home, was_due, is_due, now_ms())
+    if before is None or decision.ledger.entries or state.renewals != before.state.renewals or before.fault:
+        writing.save(batch, home, decision, is_new=before is None)
+    batch.send()
     woken = [
         topics.queue(home.workspace_pk, new.queue)
         for new in is_due

@@ -9,7 +9,7 @@ from pydantic import Field
 from console.api.http import ApiRequest, Limit, answer, answer_exception, clamped
 from console.api.wire import results
 from console.server.responses import LongPoll
-from goals import engine, queries, topics
+from goals import claims, engine, queries, topics
 from goals.kernel import commands as c
 from goals.kernel import ids
 from goals.kernel.refusals import GoalNotFound, InvalidRequest, TaskNotFound
@@ -25,9 +25,12 @@ router = Router()
 LONGEST_POLL_MS = 30_000
 
 
-class Claim(Shape):
+class NextClaim(Shape):
     queue: Key = "default"
     lease_ms: Annotated[int, Field(ge=1, le=limits.DURATION_MS)] = 60_000
+
+
+class Claim(NextClaim):
     wait_ms: Annotated[int, Field(ge=0)] = 0
 
 
@@ -49,6 +52,7 @@ class Report(Held):
 
 class Result(Report):
     output: Json = None
+    claim: NextClaim | None = None
 
 
 class Failure(Report):
@@ -82,8 +86,8 @@ def claim_task(request: ApiRequest, body: Claim) -> HttpResponse:
     return LongPoll([queue], attempt, min(body.wait_ms, LONGEST_POLL_MS), lambda: answer({"task": None}))
 
 
-def _claimed(caller: Caller, claim: Claim) -> Json:
-    if (found := engine.claim_task(caller, claim.queue, claim.lease_ms)) is None:
+def _claimed(caller: Caller, claim: NextClaim) -> Json:
+    if (found := claims.claim_task(caller, claim.queue, claim.lease_ms)) is None:
         return None
     done, lease = found
     job = OpenJob.find(done.view, done.outcome.number)
@@ -92,19 +96,23 @@ def _claimed(caller: Caller, claim: Claim) -> Json:
 
 @router.post("/{task_id}/complete")
 def complete_task(request: ApiRequest, task_id: str, body: Result) -> HttpResponse:
-    """`outcome` is `completed`, or `rejected` where the output misses the step's schema: a failed attempt."""
+    """`outcome` is `completed`, or `rejected` where the output misses the step's schema: a failed attempt.
+
+    With `claim`, it also answers the worker's next `task`, or null, which spares a round trip for each.
+    """
     if too_large := oversize("`output`", body.output):
         raise InvalidRequest(too_large)
     goal_id, job = _located(task_id)
-    return _report(request, task_id, goal_id, c.CompleteJob(job, body.lease, body.output, body.spent()))
+    result = _report(request, task_id, goal_id, c.CompleteJob(job, body.lease, body.output, body.spent()))
+    return answer({**result, "task": _claimed(request.auth, body.claim)} if body.claim else result)
 
 
 @router.post("/{task_id}/fail")
 def fail_task(request: ApiRequest, task_id: str, body: Failure) -> HttpResponse:
     """Says that the attempt did nothing, so even an acting task is tried again."""
     goal_id, job = _located(task_id)
-    return _report(
-        request, task_id, goal_id, c.FailJob(job, body.lease, body.error, body.retryable, usage=body.spent())
+    return answer(
+        _report(request, task_id, goal_id, c.FailJob(job, body.lease, body.error, body.retryable, usage=body.spent()))
     )
 
 
@@ -112,16 +120,16 @@ def fail_task(request: ApiRequest, task_id: str, body: Failure) -> HttpResponse:
 def renew_lease(request: ApiRequest, task_id: str, body: Held) -> HttpResponse:
     """Makes the lease last for another `lease_ms`."""
     goal_id, job = _located(task_id)
-    return _report(request, task_id, goal_id, c.RenewLease(job, body.lease))
+    return answer(_report(request, task_id, goal_id, c.RenewLease(job, body.lease)))
 
 
 def _located(task_id: str) -> tuple[str, int]:
     return ids.parse("task", task_id) or ("", 0)
 
 
-def _report(request: ApiRequest, task_id: str, goal_id: str, command: c.JobCommand) -> HttpResponse:
+def _report(request: ApiRequest, task_id: str, goal_id: str, command: c.JobCommand) -> Json:
     try:
         done = engine.execute(request.auth, goal_id, command)
     except GoalNotFound:
         raise TaskNotFound("There is no such task.") from None
-    return answer(results.reported(task_id, done))
+    return results.reported(task_id, done)

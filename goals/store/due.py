@@ -30,13 +30,13 @@ class Call:
     at_ms: int
 
 
-def reconcile(home: Home, before: list[Due], after: list[Due], now_ms: int) -> list[Call]:
+def reconcile(batch: sql.Batch, home: Home, before: list[Due], after: list[Due], now_ms: int) -> list[Call]:
     """Returns what is due sooner than the sweep would get to it."""
     kept = {(due.kind, due.number) for due in after}
     for gone in before:
         if (gone.kind, gone.number) not in kept:
             statement = "DELETE FROM goals_due WHERE goal_id = %s AND kind = %s AND number = %s"
-            sql.run(statement, [home.goal_pk, gone.kind, gone.number])
+            batch.add(statement, [home.goal_pk, gone.kind, gone.number])
     changed: list[Columns] = []
     unchanged = set(before)
     calls = []
@@ -56,7 +56,7 @@ def reconcile(home: Home, before: list[Due], after: list[Due], now_ms: int) -> l
         ON CONFLICT (goal_id, kind, number) DO UPDATE
         SET at_ms = excluded.at_ms, ready = excluded.ready, sweep_at_ms = excluded.sweep_at_ms, failures = 0
     """
-    sql.insert("goals_due", changed, replacing)
+    batch.insert("goals_due", changed, replacing)
     return calls
 
 

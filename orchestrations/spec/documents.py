@@ -22,7 +22,7 @@ class NotJson(ValueError):
 
 def storable(text: str) -> str:
     """PostgreSQL cannot hold U+0000 and UTF-8 cannot hold half a surrogate pair."""
-    return _UNSTORABLE.sub("\ufffd", text)
+    return text if text.isascii() and "\x00" not in text else _UNSTORABLE.sub("\ufffd", text)
 
 
 def parse(source: bytes | str) -> Json:

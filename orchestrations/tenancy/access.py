@@ -8,6 +8,7 @@ from django.contrib.auth.hashers import make_password
 from django.core.exceptions import ValidationError
 from django.db import connection, models, transaction
 
+from orchestrations import statements
 from orchestrations.clock import now_ms
 from orchestrations.errors import Invalid
 from orchestrations.tenancy.actor import Actor, Role
@@ -50,9 +51,7 @@ def caller_for(membership: Membership) -> Caller:
 def caller_for_token(token: str) -> Caller | None:
     """One query, and every few minutes a write that records the token's use."""
     at_ms = now_ms()
-    with connection.cursor() as cursor:
-        cursor.execute(_CALLER_FOR_DIGEST, [_digest(token), at_ms])
-        rows = cursor.fetchall()
+    rows = statements.run(_CALLER_FOR_DIGEST, [_digest(token), at_ms])
     if not rows:
         return None
     token_id, last_used_at_ms, workspace_id, slug, name, username, role, _ = rows[0]

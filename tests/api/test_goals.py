@@ -160,3 +160,13 @@ def test_a_service_drives_only_its_own_goals_and_a_viewer_none(api, api_as):
     )
     assert refusal(own.act("extend_budget", payload={"max_hops": 5})) == (403, "goal_forbidden")
     ok(own.transition("on"))
+
+
+def test_completing_a_task_can_claim_the_next(api):
+    api.start(one_run(task("one"), task("two", after=["one"])))
+    held, done = api.do("/tasks/claim")["task"], []
+    while held:
+        done.append(held["node_id"])
+        held = api.do(f"/tasks/{held['task_id']}/complete", lease=held["lease"], claim={})["task"]
+
+    assert done == ["one", "two"]

@@ -31,7 +31,8 @@ def require(program, package, folders=()):
 
 
 class Postgres:
-    def __init__(self):
+    def __init__(self, *, durable=False):
+        self._fsync = "on" if durable else "off"
         self._bin = require("initdb", "postgresql", Path("/usr/lib/postgresql").glob("*/bin")).resolve().parent
         self._folder = Path(tempfile.mkdtemp(prefix="outlast-postgres-"))
         self._numbers = itertools.count(1)
@@ -44,16 +45,17 @@ class Postgres:
         subprocess.run([self._bin / "initdb", "--pgdata=data", *options], check=True, **self._launch)
 
     def start(self):
-        options = [f"--port={self.port}", "--listen_addresses=127.0.0.1", "--unix_socket_directories=", "--fsync=off"]
+        options = [f"--port={self.port}", "--listen_addresses=127.0.0.1", "--unix_socket_directories="]
+        options.append(f"--fsync={self._fsync}")
         with (self._folder / "log").open("a") as log:
-            self._process = subprocess.Popen(
+            self.process = subprocess.Popen(
                 [self._bin / "postgres", "-D", "data", *options], stderr=log, **self._launch
             )
         wait_until(self._answers)
 
     def stop(self):
-        self._process.send_signal(signal.SIGINT)  # the fast shutdown, which disconnects every client
-        self._process.wait()
+        self.process.send_signal(signal.SIGINT)  # the fast shutdown, which disconnects every client
+        self.process.wait()
 
     def remove(self):
         self.stop()
@@ -73,7 +75,7 @@ class Postgres:
             return cursor.fetchall() if cursor.description else None
 
     def _answers(self):
-        assert self._process.poll() is None, (self._folder / "log").read_text()
+        assert self.process.poll() is None, (self._folder / "log").read_text()
         try:
             return self.execute("SELECT 1")
         except psycopg.OperationalError:
@@ -89,18 +91,18 @@ class Redis:
 
     def start(self):
         options = ["--port", str(self.port), "--bind", "127.0.0.1", "--save", "", "--databases", "1000"]
-        self._process = subprocess.Popen([self._program, *options], cwd=self._folder, stdout=subprocess.DEVNULL)
+        self.process = subprocess.Popen([self._program, *options], cwd=self._folder, stdout=subprocess.DEVNULL)
         wait_until(self._answers)
 
     def stop(self):
-        self._process.kill()
-        self._process.wait()
+        self.process.kill()
+        self.process.wait()
 
     def new_url(self):
         return f"redis://127.0.0.1:{self.port}/{next(self._numbers)}"
 
     def _answers(self):
-        assert self._process.poll() is None, "redis-server did not start"
+        assert self.process.poll() is None, "redis-server did not start"
         try:
             with redis.Redis("127.0.0.1", self.port, retry=None) as client:
                 return client.ping()

@@ -8,7 +8,8 @@ import select
 from typing import Any
 
 from django.db.backends.postgresql import base
-from psycopg import Connection
+from psycopg import Connection, RawCursor
+from psycopg.types.numeric import Int8Dumper
 from psycopg_pool import ConnectionPool
 
 
@@ -22,6 +23,17 @@ class DatabaseWrapper(base.DatabaseWrapper):
                 return connection
             connection.close()
             self.pool.putconn(connection)  # which discards it and opens another
+
+    def prepared_cursor(self) -> RawCursor[Any]:
+        """For `orchestrations.statements`. It is made once for each connection, since that costs as much as a query."""
+        self.ensure_connection()
+        self.validate_no_broken_transaction()
+        cursor: RawCursor[Any] | None = getattr(self.connection, "prepared_cursor", None)
+        if cursor is None:
+            cursor = self.connection.prepared_cursor = RawCursor(self.connection)
+            # By default an int's size chooses its type, and each mix of types would be prepared anew.
+            cursor.adapters.register_dumper(int, Int8Dumper)
+        return cursor
 
 
 def _hung_up(connection: Connection[Any]) -> bool:

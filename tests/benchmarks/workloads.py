@@ -1,0 +1,190 @@
+"""Throughput and latency over HTTP, with durable commits, each workload on a fresh installation.
+
+`python -m tests.benchmarks.workloads postgres tasks wake` runs some of them. Each prints one line of JSON.
+"""
+
+import asyncio
+import json
+import multiprocessing
+import sys
+import time
+import uuid
+
+from tests.benchmarks.rig import BACKENDS, Client, fan_out, installed, percentiles
+from tests.support.definitions import (
+    DAY,
+    compute,
+    desk,
+    end,
+    graph,
+    link,
+    one_run,
+    reply,
+    signal,
+    step,
+    task,
+    timeout,
+    work,
+)
+
+STAGES = ("plan", "execute", "verify", "replan", "redo", "recheck")
+GOALS, WARM_UP_GOALS, IN_FLIGHT = 200, 10, 32
+WORKER_CONNECTIONS = 8
+WAKES, WAKE_PAUSE_S = 100, 0.05
+TIMERS, TIMER_WINDOW_MS, TIMER_LEAD_MS = 500, 5_000, 12_000
+EVENTS, CASES, SENDERS = 1_000, 50, 16
+PARKED = 2_000
+KILOBYTE = {f"part_{place:02}": uuid.uuid4().hex + "-some-more-text" for place in range(16)}
+PARKS = one_run(step("park", wait=signal(timeout=timeout(14 * DAY))), task("go", "woken", after=["park"]))
+SLEEPS = one_run(
+    step("sleep", wait={"kind": "timer", "wake_at": {"source": "literal", "value": "{{ input.at_ms }}"}}),
+    compute("late_ms", "{{ now_ms - input.at_ms }}", after=["sleep"]),
+)
+
+
+def six_workflows(stage):
+    edges = [
+        link(source, "next", target, when="true", artifact="{{ steps.stage }}")
+        for source, target in zip(STAGES, [*STAGES[1:], "done"], strict=True)
+    ]
+    return graph([*(work(name, stage) for name in STAGES), end()], edges)
+
+
+def task_worker(port, token, done):
+    """A process of its own. It hands each task's input back, and counts it in `done`."""
+    client, claim = Client(port, token), {"queue": "stages"}
+
+    async def loop(_):
+        held = None
+        while True:
+            held = held or (await client.post("/tasks/claim", wait_ms=30_000, **claim))["task"]
+            if held:
+                path = f"/tasks/{held['task_id']}/complete"
+                held = (await client.post(path, lease=held["lease"], output=held["input"], claim=claim))["task"]
+                done.value += 1
+
+    asyncio.run(fan_out(WORKER_CONNECTIONS, WORKER_CONNECTIONS, loop))
+
+
+async def throughput(rig, name, all_done):
+    client = rig.client()
+    await fan_out(WARM_UP_GOALS, IN_FLIGHT, lambda index: client.start(name, f"warm-{index}", KILOBYTE))
+    await all_done(WARM_UP_GOALS)
+    cpu_s, began = rig.cpu_s(), time.perf_counter()
+    await fan_out(GOALS, IN_FLIGHT, lambda index: client.start(name, index, KILOBYTE))
+    await all_done(WARM_UP_GOALS + GOALS)
+    taken_s, cpu_s = time.perf_counter() - began, rig.cpu_s() - cpu_s
+    ended = (await client.get("/goals?status=completed&limit=500"))["goals"]
+    assert [goal["final_artifact"]["value"] for goal in ended] == [KILOBYTE] * (WARM_UP_GOALS + GOALS)
+    return {"per_s": round(GOALS / taken_s, 1), "cpu_ms_each": round(cpu_s / GOALS * 1000, 1)}
+
+
+async def tasks(rig):
+    """Six workflows, each a task for a worker."""
+    name = await rig.client().publish("tasks", six_workflows(task("stage", "stages")))
+    context = multiprocessing.get_context("spawn")
+    done = context.RawValue("i", 0)
+    worker = context.Process(target=task_worker, args=(rig.server.port, rig.token, done))
+
+    async def all_done(goals):
+        while done.value < goals * len(STAGES):
+            assert worker.is_alive()
+            await asyncio.sleep(0.01)
+
+    worker.start()
+    try:
+        return await throughput(rig, name, all_done)
+    finally:
+        worker.kill()
+
+
+async def inside(rig):
+    """Six workflows inside the engine. A goal has ended by the time that its start is answered."""
+    name = await rig.client().publish("inside", six_workflows(compute("stage", "{{ input }}")))
+    return await throughput(rig, name, lambda _: asyncio.sleep(0))
+
+
+async def park(client, count, prefix="parked"):
+    return await fan_out(count, SENDERS, lambda index: client.start("parks", f"{prefix}-{index}", KILOBYTE))
+
+
+async def wake_latency(client, goals):
+    latencies_ms = []
+    for goal in goals:
+        (wait,) = (await client.get(f"/goals/{goal['goal_id']}/waits"))["waits"]
+        claim = asyncio.create_task(client.post("/tasks/claim", queue="woken", wait_ms=30_000, lease_ms=DAY))
+        await asyncio.sleep(WAKE_PAUSE_S)
+        began = time.perf_counter()
+        path = f"/goals/{goal['goal_id']}/waits/{wait['wait_id']}/resolve"
+        resolving = asyncio.create_task(client.post(path, idempotency_key="wake", payload=KILOBYTE))
+        assert (await claim)["task"]["goal_id"] == goal["goal_id"]
+        latencies_ms.append((time.perf_counter() - began) * 1000)
+        await resolving
+    return percentiles(latencies_ms)
+
+
+async def wake(rig):
+    """From sending a wait's resolution to a long-polling worker holding the next task."""
+    client = rig.client()
+    await client.publish("parks", PARKS)
+    return await wake_latency(client, await park(client, WAKES))
+
+
+async def deadlines(rig):
+    """How late the step after a timer starts."""
+    client, first_ms = rig.client(), time.time_ns() // 10**6 + TIMER_LEAD_MS
+    name = await client.publish("sleeps", SLEEPS)
+    times_ms = [first_ms + TIMER_WINDOW_MS * index // TIMERS for index in range(TIMERS)]
+    goals = await fan_out(TIMERS, SENDERS, lambda index: client.start(name, index, {"at_ms": times_ms[index]}))
+    assert {goal["status"] for goal in goals} == {"waiting"}
+    await asyncio.sleep(times_ms[-1] / 1000 + 3 - time.time())
+    runs = await fan_out(TIMERS, 4, lambda index: client.get(f"/goals/{goals[index]['goal_id']}/runs"))
+    return percentiles([found["runs"][0]["run"]["checkpoint"]["node_outputs"]["late_ms"] for found in runs])
+
+
+async def cases(rig):
+    """Events for cases with a window of 1 ms, until every one is answered."""
+    client, text = rig.client(), json.dumps(KILOBYTE)
+    name = await client.publish("desk", desk(reply("Noted"), quiet_window_ms=1))
+    await client.post("/cases/events", orchestration_id=name, key="warm-up", event_id="1", text=text)
+    began = time.perf_counter()
+
+    def send(index):
+        return client.post("/cases/events", orchestration_id=name, key=index % CASES, event_id=index, text=text)
+
+    await fan_out(EVENTS, SENDERS, send)
+    while any(case["unanswered"] for case in (await client.get("/cases"))["cases"]):  # noqa: ASYNC110
+        await asyncio.sleep(0.02)
+    per_s = round(EVENTS / (time.perf_counter() - began), 1)
+    return {"per_s": per_s, "runs": rig.sql("SELECT count(*) FROM goals_record WHERE kind = 'run'")[0][0] - 1}
+
+
+async def parked(rig):
+    """What goals cost while they wait, each with 1 KB of metadata."""
+    client = rig.client()
+    await client.publish("parks", PARKS)
+    before = rig.stored_bytes()
+    await park(client, PARKED)
+    idle = rig.idle_cpu_percent()
+    return {
+        "bytes_each": (rig.stored_bytes() - before) // PARKED,
+        "idle_cpu_percent": idle,
+        "memory_mb": rig.memory_mb(),
+    }
+
+
+def run(workloads, chosen):
+    names = {workload.__name__ for workload in workloads} & set(chosen)
+    for backend in [backend for backend in BACKENDS if backend in chosen] or BACKENDS:
+        for workload in [workload for workload in workloads if workload.__name__ in names] or workloads:
+            with installed(backend) as rig:
+                figures = asyncio.run(workload(rig))
+            print(json.dumps({"backend": backend, "workload": workload.__name__, **figures}), flush=True)
+
+
+def main():
+    run([tasks, inside, wake, deadlines, cases, parked], sys.argv[1:])
+
+
+if __name__ == "__main__":
+    main()
