@@ -41,9 +41,10 @@ def claim_task(caller: Caller, queue: str, lease_ms: int) -> tuple[engine.Done, 
 def _first_free(candidates: list[tuple[str, int]]) -> Iterator[tuple[str, int] | None]:
     with _guard:
         task = next((task for task in candidates if task not in _being_claimed), None)
-        _being_claimed.update([task] if task else [])
+        mine = {task} if task else set()
+        _being_claimed.update(mine)
     try:
         yield task
     finally:
         with _guard:
-            _being_claimed.discard(task)
+            _being_claimed.difference_update(mine)
