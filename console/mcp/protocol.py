@@ -41,6 +41,7 @@ async def _exchange(request: ApiRequest, body: bytes) -> HttpResponse:
     unread: list[Message] = [{"type": "http.request", "body": body}]
 
     async def receive() -> Message:
+        """The SDK ends a stream when its client has gone, so no subscription can hold this thread."""
         return unread.pop() if unread else {"type": "http.disconnect"}
 
     async def send(message: Message) -> None:
