@@ -62,6 +62,25 @@ def attention(page):
     page.goto("/attention")
 
 
+def open_goal(page, words):
+    page.goto(f"/goals?q={words}")
+    page.locator("[data-row-link]").first.click()
+    page.wait_for_url("/goals/*")
+
+
+@shot
+def goal(page):
+    open_goal(page, "checkout page")
+
+
+@shot
+def goal_replay(page):
+    open_goal(page, "ticket-987")
+    page.locator("#history").get_by_role("link", name="wrote").first.click()
+    expect(page.locator("#goal-changes")).to_be_visible()
+    page.evaluate("scrollTo(0, 0)")
+
+
 def save(png, path):
     """With a palette, which makes a page of flat colours a third of the size."""
     picture = Image.open(io.BytesIO(png)).convert("RGB")

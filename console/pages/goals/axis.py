@@ -37,7 +37,8 @@ class Span:
 
 @dataclass(frozen=True)
 class Label:
-    x: str
+    x: str  # of its middle
+    left: str
     text: str
 
 
@@ -103,7 +104,7 @@ class Axis:
             px = min(max(middle, half), self.width_px - half)
             if all(abs(px - other) >= half + other_half for other, other_half, _ in taken):
                 taken.append((px, half, text))
-        return [Label(self._share(px), text) for px, _, text in sorted(taken)]
+        return [Label(self._share(px), self._share(px - half + 3), text) for px, half, text in sorted(taken)]
 
 
 def _distances(gaps_ms: Sequence[int], has_icons: bool) -> list[float]:

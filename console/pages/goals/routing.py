@@ -124,6 +124,7 @@ class _Router:
 
         def cost(spot: tuple[float, Box]) -> float:
             price, box = spot
+            price += 3 * box.meets(Box.around(points[-1:]).grown(12))  # the arrowhead
             covered = sum(box.meets(other) for other in obstacles)
             return price + 20 * covered + 2 * sum(box.meets(line) for line in lines)
 

@@ -8,6 +8,7 @@ from console.pages.goals import wording
 from console.pages.goals.axis import SILENCE_MS, Axis, Span
 from console.pages.goals.line import Line
 from console.pages.goals.names import node_title
+from console.pages.times import MINUTE_MS
 from goals.kernel import events as e
 from goals.kernel.events import Entry
 from goals.kernel.turn import Turn
@@ -79,6 +80,8 @@ class Timeline:
     def axis(self) -> Axis:
         state = self.view.state
         now_ms = state.at_ms if state.ending else self.view.now_ms
+        if not self.is_rehearsal:  # a live page is drawn again each minute, not each second
+            now_ms -= (now_ms - state.at_ms) % MINUTE_MS
         return Axis(self.stops, (self.last_cursor + 1, now_ms) if self.reaches_live else None)
 
     @property

@@ -7,6 +7,7 @@ from console.pages.goals import listing, replay
 from console.pages.goals.page import GoalPage
 from console.pages.goals.runs import RunRow
 from console.pages.responses import page_or_partial, unchanged
+from console.pages.times import MINUTE_MS
 from goals import queries
 from goals.kernel.refusals import CursorNotRetained, GoalNotFound, InvalidRequest
 from goals.kernel.run_state import Run
@@ -35,9 +36,7 @@ def goals(request: PageRequest) -> HttpResponse:
 @signed_in()
 def goal(request: PageRequest, goal_id: str) -> HttpResponse:
     live = goal_or_404(request, goal_id)
-    # A new version of the orchestration changes what is offered, and a fault, a role or a lease changes with no event.
-    moment = (live.state.cursor, request.GET.urlencode(), live.lookup.latest_version(), len(live.stored.fault))
-    version = ":".join(map(str, (*moment, request.caller.actor.role, sum(live.state.renewals.values()))))
+    version = _version(request, live)
     if same := unchanged(request, version):
         return same
     try:
@@ -53,6 +52,15 @@ def goal(request: PageRequest, goal_id: str) -> HttpResponse:
     page = GoalPage(live, view, cursor, until)
     shown = {"page": page, "state": view.state, "version": version, "frozen_at_ms": cursor and view.state.at_ms}
     return page_or_partial(request, "goals/goal.html", "goal", shown)
+
+
+def _version(request: PageRequest, live: GoalView) -> str:
+    """Besides the cursor, all that changes the page with no event."""
+    state = live.state
+    quiet_minutes = 0 if state.ending else (live.now_ms - state.at_ms) // MINUTE_MS
+    offered = (live.lookup.latest_version(), live.actor.role, len(live.actor.teams))
+    shown = (request.GET.urlencode(), len(live.stored.fault), sum(state.renewals.values()), quiet_minutes)
+    return ":".join(map(str, (state.cursor, *offered, *shown)))
 
 
 def _number(text: str | None) -> int:

@@ -73,7 +73,7 @@ class _Teller:
     def _say(self, now: SafeString, otherwise: str, tone: str, icon: str, *, always: bool = False) -> Why:
         """`otherwise` is what comes next if nothing is due. With `always`, it is said either way."""
         due = self._due()
-        parts = [otherwise, *due] if always or not due else due
+        parts = [self._overdue(), *([otherwise, *due] if always or not due else due)]
         return Why(now, format_html_join(" ", "{}", ((part,) for part in parts if part)), tone, icon)
 
     def _on(self, at_ms: int) -> SafeString:
@@ -186,6 +186,12 @@ class _Teller:
 
     # What happens next
 
+    def _overdue(self) -> str:
+        clock = self.state.case.next_clock if self.state.case else None
+        if clock is None or clock.deadline_at_ms is None or not clock.breached:
+            return ""
+        return format_html("The {} ran out on {}.", clock_title(clock.clock_id), self._on(clock.deadline_at_ms))
+
     def _due(self) -> list[SafeString]:
         """The next deadline, and that of whatever it is waiting for if that comes later."""
         # A rung says more than the breach at the same instant.
@@ -245,7 +251,7 @@ class _Teller:
         ]
         does, title = " and ".join(filter(None, effects)), clock_title(clock_id)
         if clock.breached or clock.deadline_at_ms is None:
-            return format_html("The {} has run out, and {} on {}.", title, does, self._on(at_ms))
+            return format_html("The {} {} on {}.", title, does, self._on(at_ms))
         if clock.deadline_at_ms == at_ms:
             return format_html("The {} runs out on {}, and {}.", title, self._on(at_ms), does)
         ends = self._on(clock.deadline_at_ms)

@@ -112,6 +112,8 @@ def test_a_case_names_its_nearest_clock_and_the_deadline_of_what_it_waits_for(pl
         "Waiting for approval of Refund. The Reply clock runs out on Mon 13:00, and escalates to leads. "
         "Escalates to tier-2 on Tue 14:00."
     )
+    box.wait(4 * HOUR)
+    assert sentence(box).endswith("Refund. The Reply clock ran out on Mon 13:00. Escalates to tier-2 on Tue 14:00.")
 
 
 def test_a_burst_and_a_held_back_draft_are_told_without_the_bookkeeping(play):
