@@ -90,6 +90,20 @@ class LoginLink(models.Model):
     expires_at_ms = models.BigIntegerField()
 
 
+class AuditLine(models.Model):
+    """It names people in words, so that it outlives their membership."""
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="audit_lines", db_index=False)
+    at_ms = models.BigIntegerField(default=now_ms)
+    who = models.CharField(max_length=300)
+    text = models.TextField()
+
+    objects = WorkspaceQuerySet.as_manager()
+
+    class Meta:
+        indexes = [models.Index(fields=["workspace", "id"], name="audit_log_in_order")]
+
+
 class Connection(models.Model):
     """A service that steps may call, with the secret that it wants. Steps refer to it by name."""
 
