@@ -39,6 +39,7 @@ INSTALLED_APPS = [
     "console",
     "console.intake.mail",
     "console.pages",
+    "console.pages.changes",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.messages",

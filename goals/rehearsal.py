@@ -1,16 +1,17 @@
 """Weeks of a goal or a case, played at once through the real kernel. It stores nothing and reaches nothing."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from goals.kernel import commands as c
 from goals.kernel import events as e
-from goals.kernel.refusals import InvalidRequest
+from goals.kernel.refusals import InvalidRequest, LimitReached
 from goals.kernel.sandbox import Sandbox
 from goals.kernel.state import Wait
 from orchestrations import limits
 from orchestrations.errors import Refusal
 from orchestrations.spec.documents import Json
+from orchestrations.spec.graph import Edge
 from orchestrations.spec.plan import Plan
 from orchestrations.tenancy.actor import ENGINE, Actor, Role
 
@@ -32,10 +33,30 @@ class Scenario:
     # By `automation_id.node_id` for a step, and by its id alone for a wait node or an edge that needs approval.
     outputs: Mapping[str, Json] = field(default_factory=dict)
     metadata: Json = None
+    delays_ms: Mapping[str, int] = field(default_factory=dict)  # how long each of `outputs` takes to come
+    max_events: int = limits.REHEARSAL_EVENTS
 
 
-def rehearse(plan: Plan, scenario: Scenario, *, default_model: bool = False) -> Sandbox:
-    """The sandbox as of `until_ms`. A case with no event by then has no generation."""
+@dataclass(frozen=True)
+class _Answer:
+    name: str
+    asked_at_ms: int
+    actor: Actor
+    command: c.Command
+
+
+def caller_at(node_id: str) -> str:
+    """The name in `outputs` for a caller's `{transition_key, value}`, where no edge of that node applies."""
+    return f"caller:{node_id}"
+
+
+def rehearse(
+    plan: Plan, scenario: Scenario, *, default_model: bool = False, refused: dict[int, str] | None = None
+) -> Sandbox:
+    """The sandbox as of `until_ms`. A case with no event by then has no generation.
+
+    Given `refused`, it notes there why a cue was refused, by its place in the script, and plays on.
+    """
     if scenario.until_ms < scenario.start_at_ms:
         raise InvalidRequest("`until_ms` is before `start_at_ms`.")
     box = Sandbox(plan, scenario.start_at_ms, default_model=default_model)
@@ -49,7 +70,9 @@ def rehearse(plan: Plan, scenario: Scenario, *, default_model: bool = False) -> 
         if cue.at_ms <= scenario.until_ms:
             _run_until(box, scenario, cue.at_ms)
             if refusal := _play(box, cue.command, scenario.metadata):
-                raise InvalidRequest(f"`script[{place}]` is refused: {refusal.detail}")
+                if refused is None:
+                    raise InvalidRequest(f"`script[{place}]` is refused: {refusal.detail}")
+                refused[place] = refusal.detail
     _run_until(box, scenario, scenario.until_ms)
     return box
 
@@ -80,37 +103,65 @@ def _play(box: Sandbox, command: c.Receive | c.Update, metadata: Json) -> Refusa
 
 
 def _run_until(box: Sandbox, scenario: Scenario, until_ms: int) -> None:
-    while box.generations and (_stand_in(box, scenario.outputs) or box.tick_by(until_ms)):
-        if box.event_count > limits.REHEARSAL_EVENTS:
-            raise InvalidRequest(f"This rehearsal takes more than the limit of {limits.REHEARSAL_EVENTS:,} events.")
+    while box.generations and _advance(box, scenario, until_ms):
+        if box.event_count > scenario.max_events:
+            raise InvalidRequest(f"This rehearsal takes more than the limit of {scenario.max_events:,} events.")
     box.now_ms = until_ms
 
 
-def _stand_in(box: Sandbox, outputs: Mapping[str, Json]) -> bool:
-    """Gives one open step, wait or handoff its scripted answer, and says whether there was one to give."""
+def _advance(box: Sandbox, scenario: Scenario, until_ms: int) -> bool:
+    """Gives the next scripted answer or fires the next deadline, and says whether one was due by then."""
+
+    def due_ms(answer: _Answer) -> int:
+        return max(answer.asked_at_ms + scenario.delays_ms.get(answer.name, 0), box.now_ms)
+
+    answer = min(_answers(box, scenario.outputs), key=due_ms, default=None)
+    if answer is None or due_ms(answer) > until_ms:
+        return box.tick_by(until_ms)
+    if due_ms(answer) > box.now_ms and box.tick_by(due_ms(answer)):
+        return True
+    box.now_ms = due_ms(answer)
+    refusal = box.execute(answer.actor, answer.command).refusal
+    if refusal and not (isinstance(refusal, LimitReached) and not box.state.is_moving):
+        raise InvalidRequest(f"`outputs` for `{answer.name}` is refused: {refusal.detail}")
+    return True
+
+
+def _answers(box: Sandbox, outputs: Mapping[str, Json]) -> Iterator[_Answer]:
+    """For each open step, wait and handoff that has one in the script."""
     state = box.state
     for run, step_id, step in state.open_jobs():
         if (name := f"{run.automation_id}.{step_id}") in outputs and step.job:
-            return _answer(box, name, ENGINE, c.CompleteJob(step.job.number, None, outputs[name]))
+            yield _Answer(name, step.changed_at_ms, ENGINE, c.CompleteJob(step.job.number, None, outputs[name]))
     for wait in state.waits.values():
         names = (
             [f"{state.runs[wait.run].automation_id}.{wait.step_id}"] if wait.run else [wait.node_id, f".{wait.node_id}"]
         )
         for name in names:
             if name in outputs and (command := answer_to(wait, outputs[name])):
-                return _answer(box, name, PERSON, command)
+                yield _Answer(name, wait.created_at_ms, PERSON, command)
     if (handoff := state.handoff) and handoff.status == "pending_approval" and handoff.edge_id in outputs:
         decision = _part(outputs[handoff.edge_id], "decision")
         if decision not in ("approve", "reject"):
             raise InvalidRequest(f"`outputs` for `{handoff.edge_id}` must be `approve` or `reject`.")
-        return _answer(box, handoff.edge_id, PERSON, c.DecideHandoff(handoff.number, decision == "approve"))
-    return False
+        command = c.DecideHandoff(handoff.number, decision == "approve")
+        yield _Answer(handoff.edge_id, handoff.created_at_ms, PERSON, command)
+    visit, name = state.visit, caller_at(state.visit.node_id)
+    if visit.awaiting_since_ms is not None and state.is_moving and not visit.declined and name in outputs:
+        edge = box.view().plan.edge_named(visit.node_id, str(_part(outputs[name], "transition_key")))
+        if edge is None:
+            raise InvalidRequest(f"`outputs` for `{name}` must name a transition that leaves that node.")
+        value = outputs[name].get("value") if isinstance(outputs[name], dict) else None
+        yield _Answer(name, visit.awaiting_since_ms, PERSON, _call(box.view().plan, edge, value, str(state.cursor)))
 
 
-def _answer(box: Sandbox, name: str, actor: Actor, command: c.Command) -> bool:
-    if refusal := box.execute(actor, command).refusal:
-        raise InvalidRequest(f"`outputs` for `{name}` is refused: {refusal.detail}")
-    return True
+def _call(plan: Plan, edge: Edge, value: Json, key: str) -> c.Command:
+    """What a caller would send, so that a limit is applied as it would be to them."""
+    target, contract = plan.nodes[edge.to_node_id], edge.artifact_contract
+    if target.kind == "terminal" or edge.needs_approval:
+        return c.TakeEdge(edge.edge_id, value)
+    offering = c.Offering(contract.artifact_type if contract else edge.transition_key, value)
+    return c.Transition(edge.transition_key, offering, key)
 
 
 def answer_to(wait: Wait, result: Json) -> c.Command | None:

@@ -27,6 +27,9 @@ RECENT_MESSAGES = 20
 SUMMARY_BYTES = 16 * KIB
 FIELDS_BYTES = 256 * KIB
 REHEARSAL_EVENTS = 100_000
+BACKTEST_GOALS = 10_000
+BACKTEST_EVENTS = 5_000  # recorded for one goal or case; its replay may take twice as many
+BACKTEST_BYTES = 16 * MIB  # of its messages and large values
 
 # Times and their sums stay inside a 64-bit column, a JavaScript number and Python's datetime.
 DURATION_MS = 100 * 366 * 86_400_000

@@ -81,6 +81,34 @@ def goal_replay(page):
     page.evaluate("scrollTo(0, 0)")
 
 
+def shorten_the_reply_clock(page):
+    api = page.api
+    draft = api.get("/orchestrations/support").json()["draft"]
+    draft["case"]["clocks"][0]["target_ms"] = 1_800_000
+    draft["edges"][3]["when"] = "steps.topic in ['password', 'delivery']"
+    api.put(
+        "/orchestrations/support", json={**draft, "expected_updated_at_ms": draft["updated_at_ms"]}
+    ).raise_for_status()
+
+
+@shot
+def rehearse(page):
+    page.goto("/orchestrations/support/rehearse")
+
+
+@shot
+def backtest(page):
+    shorten_the_reply_clock(page)
+    page.goto("/orchestrations/support/backtest?count=100")
+    expect(page.locator(".verdict")).to_be_visible(timeout=30_000)
+
+
+@shot
+def publish(page):
+    shorten_the_reply_clock(page)
+    page.goto("/orchestrations/support/publish")
+
+
 def save(png, path):
     """With a palette, which makes a page of flat colours a third of the size."""
     picture = Image.open(io.BytesIO(png)).convert("RGB")
@@ -102,8 +130,10 @@ def main(names):
         page.goto(server.login_path("admin", "demo", "demo"))
         page.get_by_role("button").click()
         page.wait_for_url("/cases")
+        api = server.api("admin", "demo", "demo")
         for name in names or SHOTS:
             page = context.new_page()
+            page.api = api
             part = SHOTS[name](page) or page
             page.mouse.move(0, 0)
             save(part.screenshot(animations="disabled"), FOLDER / f"{name}.png")

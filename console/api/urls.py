@@ -6,6 +6,7 @@ from ninja import errors as ninja_errors
 
 from console.api import (
     cases,
+    changes,
     connections,
     deliveries,
     goal_controls,
@@ -37,6 +38,7 @@ api.add_router("/automations/v2", webhooks.router, tags=["webhooks"])
 api.add_router("/webhooks", webhooks.callbacks, tags=["webhooks"])
 api.add_router("/orchestrations", orchestrations.router, tags=["orchestrations"])
 api.add_router("/orchestrations", rehearsals.router, tags=["orchestrations"])
+api.add_router("/orchestrations", changes.router, tags=["orchestrations"])
 api.add_router("/goals", goals.router, tags=["goals"])
 api.add_router("/goals", goal_controls.router, tags=["goals"])
 api.add_router("/tasks", tasks.router, tags=["tasks"])

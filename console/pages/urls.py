@@ -4,6 +4,7 @@ from console.pages import stream, views
 
 urlpatterns = [
     path("", include("console.pages.deliveries.urls")),
+    path("orchestrations/<str:orchestration_id>/", include("console.pages.changes.urls")),
     path("", include("console.pages.goals.urls")),
     path("", include("console.pages.cases.urls")),
     path("", include("console.pages.attention.urls")),

@@ -17,6 +17,7 @@ from orchestrations.spec.plan import Plan
 from orchestrations.spec.workflow import UNDO_PREFIX, Step
 
 ENDED_FIRST = "The goal ended first."
+CANCELLED_WHILE_OPEN = "The run was cancelled while this task was open, so it may have been done."
 
 
 def end_goal(turn: Turn, status: EndStatus, cause: EndCause, reason: str | None = None) -> None:
@@ -53,8 +54,7 @@ def cancel_step(turn: Turn, run: Run, step_id: str) -> None:
     if step.status == "open" and _is_in_flight(step):
         return  # a started effect outlives its run: its outcome is still logged
     if step.status == "open" and step.job and step.job.kind == "task" and step.job.acts:
-        error = "The run was cancelled while this task was open, so it may have been done."
-        turn.emit(e.StepFailed(run.number, step_id, step.attempt, error, "uncertain"))
+        turn.emit(e.StepFailed(run.number, step_id, step.attempt, CANCELLED_WHILE_OPEN, "uncertain"))
         return
     if step.acted:
         error = "The run was cancelled between attempts, and an earlier one may have acted."

@@ -81,7 +81,7 @@ def between(
         *_edges(before, after),
         *_changed("limits", "Limits", _facts(before.policy), _facts(after.policy)),
         *_case(before.case, after.case),
-        *_workflows(after, workflows_before, workflows_after),
+        *_workflows(before, after, workflows_before, workflows_after),
     ]
 
 
@@ -107,11 +107,17 @@ def _name(workflow: Workflow) -> str:
     return workflow.name or workflow.automation_id or "the workflow"
 
 
-def _workflows(graph: Graph, before: Mapping[str, Workflow], after: Mapping[str, Workflow]) -> Iterator[Change]:
-    for name, workflow in after.items():
-        if name in before:
-            users = tuple(node.node_id for node in graph.workflow_nodes if node.automation_id == name)
-            yield from of_workflow(before[name], workflow, users)
+def _workflows(
+    before: Graph, after: Graph, old: Mapping[str, Workflow], new: Mapping[str, Workflow]
+) -> Iterator[Change]:
+    """A node that now runs another workflow is held against the one that it ran."""
+    ran = {node.node_id: node.automation_id for node in before.workflow_nodes}
+    users: dict[tuple[str, str], list[str]] = {}
+    for node in after.workflow_nodes:
+        users.setdefault((ran.get(node.node_id, node.automation_id), node.automation_id), []).append(node.node_id)
+    for (was, now), node_ids in users.items():
+        if was in old and now in new:
+            yield from of_workflow(old[was], new[now], tuple(node_ids))
 
 
 def _nodes(before: Graph, after: Graph) -> Iterator[Change]:

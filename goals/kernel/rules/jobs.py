@@ -19,6 +19,7 @@ from orchestrations.tenancy.actor import ENGINE
 
 ERROR_CHARS = 2_000
 LONGEST_BACKOFF_MS = 3_600_000
+TIMED_OUT, WORKER_LOST = "The attempt timed out.", "The worker was lost: its lease ran out."
 
 
 def deadlines(state: State) -> Iterator[Deadline]:
@@ -30,7 +31,7 @@ def deadlines(state: State) -> Iterator[Deadline]:
                 expires_at_ms = state.renewals.get(step.job.number, step.lease.expires_at_ms)
                 timeout_at_ms = step.lease.timeout_at_ms
                 timed_out = timeout_at_ms is not None and timeout_at_ms <= expires_at_ms
-                error = "The attempt timed out." if timed_out else "The worker was lost: its lease ran out."
+                error = TIMED_OUT if timed_out else WORKER_LOST
                 at_ms = min(expires_at_ms, timeout_at_ms or expires_at_ms)
                 yield Deadline(at_ms, "lease", step_id, partial(_lose, run.number, step_id, error))
 
@@ -185,10 +186,17 @@ def _attempt_failed(
     elif postponed and not abandoned:
         turn.emit(failed("backoff", turn.now_ms))
     elif retryable and attempts < policy.max_attempts and not abandoned:
-        delay_ms = backoff_ms(policy.initial_delay_ms, attempts, seed=f"{turn.state.goal_id}/{turn.state.cursor}")
-        turn.emit(failed("backoff", turn.now_ms + max(delay_ms, retry_after_ms), may_have_acted=may_have_acted))
+        retry_at_ms = turn.now_ms + max(retry_delay_ms(turn, run, step_id), retry_after_ms)
+        turn.emit(failed("backoff", retry_at_ms, may_have_acted=may_have_acted))
     else:
         turn.emit(failed("failed", may_have_acted=may_have_acted))
+
+
+def retry_delay_ms(turn: Turn, run: Run, step_id: str) -> int:
+    """Its jitter owes nothing to other events, so a backtest of some other change keeps the times of retries."""
+    step, initial_ms = run.steps[step_id], turn.step(run, step_id).retries.initial_delay_ms
+    seed = f"{turn.state.goal_id}/{step_id}/{step.attempt}"
+    return backoff_ms(initial_ms, step.attempt - step.attempts_forgiven, seed=seed)
 
 
 def backoff_ms(initial_ms: int, attempts: int, *, seed: str) -> int:

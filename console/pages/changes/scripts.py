@@ -1,0 +1,138 @@
+"""A person's rehearsal script for one orchestration. It names parts of the draft, and outlives edits to them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, Literal, cast, get_args
+
+import msgspec
+from django.db import transaction
+
+from console.accounts.guard import PageRequest
+from console.pages import times
+from console.pages.changes.models import SavedScript
+from console.pages.times import DAY_MS, HOUR_MS
+from goals.kernel import commands as c
+from goals.kernel.refusals import InvalidRequest
+from orchestrations import limits
+from orchestrations.clock import now_ms
+from orchestrations.models import Orchestration
+from orchestrations.spec.case_policy import MESSAGE, Priority
+from orchestrations.spec.documents import oversize
+
+MAX_CUES = 100
+PRIORITIES: tuple[Priority, ...] = get_args(Priority)
+
+
+@dataclass(frozen=True)
+class Kind:
+    """Something that a script can make happen."""
+
+    words: str
+    icon: str
+    text_label: str = ""  # of the one thing that it needs, if it needs one
+    text_is: Literal["prose", "name", "priority"] = "name"
+    values_label: str = ""
+
+
+KINDS = {
+    MESSAGE: Kind("The customer writes", "message-square", "Message", "prose", "Data sent with it"),
+    "event": Kind("Another event arrives", "zap", "Type of event", values_label="Data sent with it"),
+    "reply": Kind("A person replies", "reply", "Reply", "prose"),
+    "note": Kind("A person adds a note", "sticky-note", "Note", "prose"),
+    "assign": Kind("It is assigned", "user", "To"),
+    "escalate": Kind("It is escalated", "chevrons-up", "To"),
+    "priority": Kind("The priority changes", "flag", "Priority", "priority"),
+    "fields": Kind("Fields are set", "tag", values_label="Fields"),
+    "take_over": Kind("A person takes over", "hand"),
+    "hand_back": Kind("They hand it back", "bot"),
+    "dismiss": Kind("The messages are dismissed", "check-check"),
+    "close": Kind("A person closes it", "circle-check"),
+}
+
+
+class Cue(msgspec.Struct):
+    number: int
+    after_ms: int  # from the start
+    kind: str
+    text: str = ""
+    values: dict[str, Any] = {}
+
+    @property
+    def looks(self) -> Kind:
+        return KINDS[self.kind]
+
+    def command(self) -> c.Receive | c.Update:
+        key, text, payload = f"cue {self.number}", self.text, self.values or None
+        if self.kind == "priority":
+            return c.SetDetails(key, cast(Priority, text))
+        commands: dict[str, c.Receive | c.Update] = {
+            MESSAGE: c.Receive(key, MESSAGE, "Customer", text, payload=payload),
+            "event": c.Receive(key, text, payload=payload),
+            "reply": c.Reply(key, text),
+            "note": c.Note(key, text),
+            "assign": c.Assign(key, text),
+            "escalate": c.Escalate(key, text),
+            "fields": c.SetDetails(key, fields=self.values),
+            "take_over": c.TakeOver(key),
+            "hand_back": c.HandBack(key),
+            "dismiss": c.Dismiss(key),
+            "close": c.Close(key),
+        }
+        return commands[self.kind]
+
+
+class Answer(msgspec.Struct):
+    choice: str  # empty where nothing comes
+    after_ms: int = 0
+    value: Any = None
+
+
+class Script(msgspec.Struct):
+    start_at_ms: int
+    length_ms: int
+    cues: list[Cue]
+    answers: dict[str, Answer] = {}  # by the name of the stand-in
+    metadata: dict[str, Any] = {}
+    last_number: int = 0
+
+
+def default() -> Script:
+    """A burst, a silence long enough for clocks to run out, a person stepping in, and the customer coming back."""
+    today = times.local(now_ms()).replace(hour=10, minute=0, second=0, microsecond=0)
+    cues = [
+        Cue(1, 0, MESSAGE, "Hello, I need help with my order."),
+        Cue(2, 2_000, MESSAGE, "It is order 1042."),
+        Cue(3, 2 * DAY_MS, MESSAGE, "Is there any news?"),
+        Cue(4, 2 * DAY_MS + HOUR_MS, "reply", "Sorry for the wait. It is on its way."),
+        Cue(5, 9 * DAY_MS, MESSAGE, "It came broken, and I would like a refund."),
+    ]
+    return Script((today - times.EPOCH) // timedelta(milliseconds=1), 21 * DAY_MS, cues, last_number=len(cues))
+
+
+def load(request: PageRequest, row: Orchestration) -> Script:
+    saved = SavedScript.objects.filter(orchestration=row, user=request.user.pk or 0).first()
+    return msgspec.json.decode(saved.body, type=Script) if saved else default()
+
+
+@contextmanager
+def editing(request: PageRequest, row: Orchestration) -> Iterator[Script]:
+    """Saves the script as the block leaves it."""
+    with transaction.atomic():
+        saved, _ = SavedScript.objects.select_for_update().get_or_create(
+            orchestration=row, user_id=request.user.pk, defaults={"body": msgspec.json.encode(default()).decode()}
+        )
+        script = msgspec.json.decode(saved.body, type=Script)
+        yield script
+        script.cues.sort(key=lambda cue: cue.after_ms)
+        saved.body = msgspec.json.encode(script).decode()
+        if len(script.cues) > MAX_CUES:
+            raise InvalidRequest(f"A script holds at most {MAX_CUES} entries.")
+        if problem := oversize("The script", saved.body, limits.BODY_BYTES):
+            raise InvalidRequest(problem)
+        saved.save(update_fields=["body"])
+
+
+def forget(request: PageRequest, row: Orchestration) -> None:
+    SavedScript.objects.filter(orchestration=row, user=request.user.pk or 0).delete()

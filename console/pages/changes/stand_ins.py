@@ -1,0 +1,116 @@
+"""The places where a draft waits for the outside world, and what a rehearsal says there unless it is told otherwise."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from console.pages.changes.scripts import Answer, Script
+from console.pages.goals.names import title_of
+from console.pages.marks import words
+from console.pages.times import HOUR_MS, MINUTE_MS
+from goals import rehearsal
+from orchestrations.spec.documents import Json
+from orchestrations.spec.graph import WaitNode, WorkflowNode
+from orchestrations.spec.plan import Plan
+from orchestrations.spec.waits import WaitSpec
+from orchestrations.spec.workflow import Step
+
+ANSWERS = "answers"
+_SAMPLE_DEPTH = 4
+_SAMPLES: dict[str, Json] = {"string": "Example", "integer": 1, "number": 1, "boolean": True, "array": [], "null": None}
+_USUAL_OUTPUTS: dict[str, Json] = {
+    "agent": {"type": "object", "required": ["text"], "properties": {"text": {"type": "string"}}},
+    "http": {
+        "type": "object",
+        "required": ["status", "body"],
+        "properties": {"status": {"type": "integer", "default": 200}, "body": {"type": "object"}},
+    },
+}
+
+
+@dataclass(frozen=True)
+class StandIn:
+    name: str  # as a scenario's `outputs` have it
+    kind: Literal["output", "payload", "decision", "caller"]
+    title: str
+    place: str
+    icon: str
+    usual_ms: int
+    choices: tuple[str, ...] = (ANSWERS,)
+    schema: Json = None
+
+    def answer_in(self, script: Script) -> Answer:
+        """A saved choice that the draft no longer has gives way to the first."""
+        saved = script.answers.get(self.name)
+        if saved and saved.choice in ("", *self.choices):
+            return saved
+        return Answer(self.choices[0], self.usual_ms, None if self.kind == "decision" else _sample(self.schema))
+
+    def output(self, answer: Answer) -> Json:
+        outputs = {
+            "output": answer.value,
+            "payload": {"payload": answer.value},
+            "decision": {"decision": answer.choice},
+            "caller": {"transition_key": answer.choice, "value": answer.value},
+        }
+        return outputs[self.kind]
+
+    def label_of(self, choice: str) -> str:
+        if not choice:
+            return {"decision": "Nobody decides", "caller": "Nobody calls"}.get(self.kind, "Nothing comes")
+        return {"decision": words(choice), "caller": f"Takes “{choice}”"}.get(self.kind, "Answers")
+
+
+def of(plan: Plan) -> dict[str, StandIn]:
+    return {found.name: found for found in _all(plan)}
+
+
+def _all(plan: Plan) -> Iterator[StandIn]:
+    for node in plan.graph.nodes:
+        edges, place = plan.edges_from(node.node_id), title_of(node)
+        if isinstance(node, WaitNode):
+            yield from _for_wait(f".{node.node_id}", place, "", node.wait)
+        elif isinstance(node, WorkflowNode):
+            for step in plan.workflows[node.automation_id].steps.values():
+                yield from _for_step(f"{node.automation_id}.{step.node_id}", place, step)
+            if all((edge.when or "").strip() != "true" for edge in edges):
+                keys = tuple(edge.transition_key for edge in edges)
+                name = rehearsal.caller_at(node.node_id)
+                yield StandIn(name, "caller", "A caller’s transition", place, "route", MINUTE_MS, keys)
+        for edge in edges:
+            if edge.needs_approval:
+                title = f"Approval of “{edge.transition_key}”"
+                yield StandIn(edge.edge_id, "decision", title, place, "hand", 10 * MINUTE_MS, ("approve", "reject"))
+
+
+def _for_step(name: str, place: str, step: Step) -> Iterator[StandIn]:
+    kind = step.action.kind if step.action else "task"
+    if step.waits_for:
+        yield from _for_wait(name, step.title, place, step.waits_for)
+    elif kind not in ("set", "reply"):
+        schema = _USUAL_OUTPUTS.get(kind) if step.result_schema is None else step.result_schema
+        icon = {"task": "list-checks", "http": "globe", "agent": "sparkles"}.get(kind, "plug")
+        yield StandIn(name, "output", step.title, place, icon, MINUTE_MS if kind == "task" else 2_000, schema=schema)
+
+
+def _for_wait(name: str, title: str, place: str, wait: WaitSpec) -> Iterator[StandIn]:
+    if wait.kind == "approval":
+        yield StandIn(name, "decision", title, place, "hand", 10 * MINUTE_MS, tuple(wait.decisions))
+    elif wait.kind in ("external_condition", "webhook"):
+        yield StandIn(name, "payload", title, place, "hourglass", HOUR_MS, schema=wait.payload_schema)
+
+
+def _sample(schema: Json, depth: int = 0) -> Json:
+    """A start for the person to edit. If it misses the schema, the rehearsal shows that as the engine would."""
+    if not isinstance(schema, dict) or depth > _SAMPLE_DEPTH:
+        return {}
+    for word in ("const", "default", "minimum"):
+        if word in schema:
+            return schema[word]
+    if offered := schema.get("enum") or schema.get("examples"):
+        return offered[0]
+    kind = schema.get("type", "object")
+    kind = kind[0] if isinstance(kind, list) else kind
+    if kind != "object":
+        return _SAMPLES.get(kind)
+    return {name: _sample(member, depth + 1) for name, member in schema.get("properties", {}).items()}

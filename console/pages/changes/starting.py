@@ -1,0 +1,68 @@
+"""Starting a goal, or a case with its first message, on the live version."""
+
+import secrets
+
+from django import forms
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+
+from console.accounts.guard import PageRequest, signed_in
+from console.pages.changes.shared import link_to, orchestration_of
+from console.pages.forms import TextField
+from console.pages.goals.names import plain
+from console.pages.pairs import PairsField
+from goals import case_queries, engine
+from goals.kernel import commands as c
+from goals.kernel.refusals import InvalidRequest, StateConflict
+from orchestrations import limits, plans
+from orchestrations.errors import Refusal
+from orchestrations.models import Orchestration
+from orchestrations.spec.documents import oversize
+from orchestrations.tenancy.access import Caller
+from orchestrations.tenancy.actor import Role
+
+
+class StartForm(forms.Form):
+    once = forms.CharField(widget=forms.HiddenInput, max_length=limits.KEY_CHARS)
+
+
+class GoalForm(StartForm):
+    objective = TextField(max_length=limits.REASON_CHARS, help_text="What this goal is to achieve.")
+    metadata = PairsField(label="Input", required=False, help_text="The first node gets these as its input.")
+
+    def start(self, caller: Caller, row: Orchestration) -> engine.Done:
+        asked = self.cleaned_data
+        if problem := oversize("The input", asked["metadata"]):
+            raise InvalidRequest(problem)
+        return engine.start(caller, row.slug, asked["objective"], asked["once"], asked["metadata"] or None)
+
+
+class CaseForm(StartForm):
+    key = forms.CharField(max_length=limits.KEY_CHARS, help_text="What the case is known by, such as a ticket number.")
+    author = forms.CharField(label="Customer", required=False, max_length=limits.LINE_CHARS)
+    subject = forms.CharField(required=False, max_length=limits.LINE_CHARS)
+    text = TextField(label="First message", max_length=limits.VALUE_BYTES)
+
+    def start(self, caller: Caller, row: Orchestration) -> engine.Done:
+        asked = self.cleaned_data
+        if case_queries.cases(caller, 1, orchestration_id=row.slug, key=asked["key"]):
+            raise StateConflict("A case has this key already, and the message would join it. Choose another key.")
+        event = c.Receive(
+            asked["once"], author=asked["author"] or None, text=asked["text"], subject=asked["subject"] or None
+        )
+        return engine.tell_case(caller, row.slug, asked["key"], event)
+
+
+@signed_in(role=Role.SERVICE)
+def start(request: PageRequest, orchestration_id: str) -> HttpResponse:
+    row = orchestration_of(request, orchestration_id)
+    is_case = bool(row.latest_version and plans.of(row, row.latest_version).graph.case)
+    initial = {"once": secrets.token_hex(12), "key": f"test-{secrets.randbelow(10**6):06}"}
+    form = (CaseForm if is_case else GoalForm)(request.POST if request.method == "POST" else None, initial=initial)
+    if form.is_valid():
+        try:
+            return redirect(link_to(form.start(request.caller, row).view.state).url)
+        except Refusal as refusal:
+            form.add_error(None, plain(refusal.detail))
+    context = {"orchestration": row, "form": form, "is_case": is_case}
+    return render(request, "changes/start.html", context, status=422 if form.errors else 200)

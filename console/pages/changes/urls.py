@@ -1,0 +1,21 @@
+from django.urls import path
+
+from console.pages.changes import backtesting, publishing, rehearsing, script_editing, starting, upgrading, versions
+
+urlpatterns = [
+    path("publish", publishing.publish, name="publish"),
+    path("publish/pins", publishing.pin, name="publish_pins"),
+    path("versions", versions.history, name="versions"),
+    path("versions/compare", versions.compare, name="compare_versions"),
+    path("versions/<int:number>/restore", versions.restore, name="restore_version"),
+    path("start", starting.start, name="start_goal"),
+    path("rehearse", rehearsing.rehearse, name="rehearse"),
+    path("rehearse/setting", script_editing.setting, name="rehearsal_setting"),
+    path("rehearse/cue", script_editing.cue, name="rehearsal_cue"),
+    path("rehearse/stand-in", script_editing.stand_in, name="rehearsal_stand_in"),
+    path("rehearse/reset", script_editing.reset, name="rehearsal_reset"),
+    path("backtest", backtesting.backtest, name="backtest"),
+    path("backtest/next", backtesting.following, name="backtest_next"),
+    path("upgrade", upgrading.upgrade, name="upgrade"),
+    path("upgrade/next", upgrading.following, name="upgrade_next"),
+]

@@ -1,0 +1,104 @@
+"""The history of an orchestration: comparing two versions, and restoring one."""
+
+from django import forms
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import Http404, HttpResponse
+from django.shortcuts import redirect, render
+
+from console.accounts.guard import PageRequest, signed_in
+from console.pages.changes import difference
+from console.pages.changes.shared import orchestration_of, url_of
+from console.pages.goals.names import plain
+from goals import upgrades
+from orchestrations import restoring
+from orchestrations.errors import DraftConflict, Refusal
+from orchestrations.tenancy.actor import Role
+
+PAGE = 50
+
+
+class CompareForm(forms.Form):
+    before = forms.TypedChoiceField(label="From", coerce=int)
+    after = forms.TypedChoiceField(label="To", coerce=int)
+
+    def __init__(self, latest: int, before: str, after: str) -> None:
+        super().__init__({"before": before, "after": after})
+        choices = [(0, "The draft"), *((number, f"Version {number}") for number in range(latest, 0, -1))]
+        for field in self.fields.values():
+            assert isinstance(field, forms.ChoiceField)
+            field.choices = choices
+
+
+class RestoreForm(forms.Form):
+    seen_at_ms = forms.IntegerField(widget=forms.HiddenInput)
+    workflows = forms.ChoiceField(
+        label="Which should the draft use?",
+        widget=forms.RadioSelect,
+        required=False,
+        choices=[("then", "Copies of them as they were in this version"), ("now", "The workflows as they are now")],
+    )
+
+
+@signed_in()
+def history(request: PageRequest, orchestration_id: str) -> HttpResponse:
+    row = orchestration_of(request, orchestration_id)
+    page = Paginator(row.versions.defer("document", "workflows").order_by("-number"), PAGE).get_page(
+        request.GET.get("page")
+    )
+    counts = upgrades.open_by_version(request.caller, row)
+    actor = request.caller.actor
+    context = {
+        "orchestration": row,
+        "page": page,
+        "versions": [(version, counts.get(version.number, 0)) for version in page],
+        "behind": sum(count for number, count in counts.items() if number < row.latest_version),
+        "unpublished": len(difference.between(row, row.latest_version, 0).changes) if row.latest_version else 0,
+        "noun": "case" if row.draft.case else "goal",
+        "can_restore": actor.at_least(Role.ADMIN) and not row.archived,
+        "can_upgrade": actor.at_least(Role.OPERATOR),
+    }
+    return render(request, "changes/versions.html", context)
+
+
+@signed_in()
+def compare(request: PageRequest, orchestration_id: str) -> HttpResponse:
+    row = orchestration_of(request, orchestration_id)
+    latest = row.latest_version
+    form = CompareForm(latest, request.GET.get("before", str(latest)), request.GET.get("after", "0"))
+    if not form.is_valid():
+        raise Http404
+    found = difference.between(row, form.cleaned_data["before"], form.cleaned_data["after"])
+    context = {"orchestration": row, "tab": "versions", "form": form, "difference": found}
+    return render(request, "changes/compare.html", context)
+
+
+@signed_in(role=Role.ADMIN)
+def restore(request: PageRequest, orchestration_id: str, number: int) -> HttpResponse:
+    row, refusal = orchestration_of(request, orchestration_id), ""
+    if not 1 <= number <= row.latest_version:
+        raise Http404
+    if request.method == "POST" and (form := RestoreForm(request.POST)).is_valid():
+        seen_at_ms, as_then = form.cleaned_data["seen_at_ms"], form.cleaned_data["workflows"] != "now"
+        try:
+            kept = restoring.restore(request.caller, orchestration_id, number, seen_at_ms, workflows_as_then=as_then)
+        except DraftConflict:
+            refusal = "The draft changed while you were reading. Look again at what is shown now."
+        except Refusal as error:
+            refusal = plain(error.detail)
+        else:
+            keeping = f" The old draft is kept as “{kept.name}”." if kept else ""
+            messages.success(request, f"The draft is now version {number}.{keeping}")
+            return redirect(url_of("studio", row))
+    context = {
+        "orchestration": row,
+        "tab": "versions",
+        "number": number,
+        "preview": restoring.preview(row, number),
+        "difference": difference.between(row, 0, number),
+        "form": RestoreForm(
+            initial={"seen_at_ms": row.updated_at_ms, "workflows": request.POST.get("workflows", "then")}
+        ),
+        "refusal": refusal,
+    }
+    return render(request, "changes/restore.html", context, status=409 if refusal else 200)
