@@ -9,7 +9,7 @@ run: .venv/installed
 	$(BIN)/python manage.py serve --demo
 
 test: lint system-programs
-	$(BIN)/pytest --numprocesses 2
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 2
 
 lint: .venv/installed
 	$(BIN)/ruff check

@@ -1,10 +1,12 @@
 """Outlast as an operator runs it: `manage.py serve`, in a process of its own."""
 
+import json
 import os
 import re
 import signal
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import httpx
@@ -27,10 +29,12 @@ class Server:
         self.process = None
         self._log_path = folder / "server.log"
         self._log_path.touch()
+        self._clerk, self._clerk_lock = None, threading.Lock()
         self._tokens, self._clients, self._companions = {}, [], []
         merged = {
             **os.environ,
             "DJANGO_SETTINGS_MODULE": None,
+            "PYTHONDONTWRITEBYTECODE": None,  # or every process would compile the project again
             "OUTLAST_DATA_DIR": str(self.data_dir),
             "OUTLAST_SECRET_KEY": SECRET_KEY,
             **(env or {}),
@@ -69,6 +73,9 @@ class Server:
     def close(self):
         for client in self._clients:
             client.close()
+        if self._clerk:
+            self._clerk.communicate()
+            self._clerk = None
         for process in filter(None, [self.process, *self._companions]):
             process.kill()
             process.wait()
@@ -96,11 +103,23 @@ class Server:
         """The user is named for the role, unless you say otherwise."""
         member = _member_options(role, workspace, user)
         if member not in self._tokens:
-            self._tokens[member] = self.manage("create_token", *member)
+            self._tokens[member] = self._ask_clerk("create_token", *member)
         return self._tokens[member]
 
     def login_path(self, role="admin", workspace="acme", user=None):
-        return self.manage("login_link", *_member_options(role, workspace, user))
+        return self._ask_clerk("login_link", *_member_options(role, workspace, user))
+
+    def _ask_clerk(self, *arguments):
+        """Starting Django takes a second, so one process runs all the commands that make tokens and links."""
+        with self._clerk_lock:
+            if self._clerk is None:
+                command = [sys.executable, "-m", "tests.support.clerk"]
+                pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+                self._clerk = subprocess.Popen(command, cwd=PROJECT_DIR, env=self.env, text=True, **pipes)
+            print(json.dumps(arguments), file=self._clerk.stdin, flush=True)
+            printed = self._clerk.stdout.readline().strip()
+        assert printed, f"{arguments} failed"
+        return printed
 
     def client(self, **options):
         """An anonymous client, which is closed with the server."""
