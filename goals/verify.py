@@ -6,14 +6,15 @@ from django.db import transaction
 from msgspec.structs import replace
 
 from goals import models
+from goals.deliveries.models import MailedReply, ReplyState
 from goals.kernel import codec
 from goals.kernel.agenda import Due, agenda
-from goals.kernel.case_state import CaseState
+from goals.kernel.case_state import CaseState, Outbox
 from goals.kernel.fold import fold
 from goals.kernel.state import Record, State
 from goals.store import reading, rows, search
 from goals.store.reading import StoredGoal
-from orchestrations.spec.case_policy import MESSAGE
+from orchestrations.spec.case_policy import MESSAGE, REPLY
 
 _EVENTS_PER_READ = 5_000
 
@@ -70,6 +71,8 @@ def _against_the_state(stored: StoredGoal) -> Iterator[str]:
         expected = {"goal": home.goal_pk, **rows.case_columns(state, state.case)}
         yield from _column_differences("case", expected, models.Case.objects.values(*expected).get(pk=home.case_pk))
         yield from _conversation_differences(home.case_pk, state.case)
+        if state.case.details.requester:
+            yield from _outbox_differences(home.case_pk, state.case.tally.outbox)
         heading, texts = (
             search.heading_row(home.workspace_pk, home.case_pk, state.case.details),
             models.SearchText.objects,
@@ -94,3 +97,12 @@ def _conversation_differences(case_pk: int, case: CaseState) -> Iterator[str]:
     unanswered = messages.filter(type=MESSAGE, answered_by=None, dismissed_at_ms=None).count()
     if unanswered != case.tally.unanswered:
         yield f"the case has {unanswered} unanswered messages, and its state says {case.tally.unanswered}"
+
+
+def _outbox_differences(case_pk: int, outbox: Outbox | None) -> Iterator[str]:
+    queued = {outbox.seq, *outbox.again} if outbox else set()
+    if outbox and outbox.next_seq:
+        later = models.Message.objects.filter(case=case_pk, type=REPLY, seq__gte=outbox.next_seq)
+        queued.update(later.values_list("seq", flat=True))
+    if queued != set(MailedReply.objects.filter(case=case_pk, state=ReplyState.SENDING).values_list("seq", flat=True)):
+        yield "the replies shown as sending differ from those in its outbox"

@@ -1,6 +1,8 @@
 import pytest
 
+from goals import verify
 from goals.deliveries import replies, threads
+from goals.deliveries.models import MailedReply
 from goals.kernel import commands as c
 from goals.kernel.rules.outbox import LEASE_MS
 from goals.models import Due, Goal
@@ -68,6 +70,14 @@ def test_the_state_does_not_grow_with_the_replies_that_wait(new_case):
         case.tell(c.Reply(f"reply-{number}", "Still there?", seen_seq=1_000))
         sizes.append(len(Goal.objects.get().state))
     assert sizes[-1] == sizes[12]
+
+
+def test_verify_notices_a_reply_that_is_wrongly_shown_as_sent(new_case):
+    new_case(automatic=True).mail("Help")
+    goal = Goal.objects.get()
+    MailedReply.objects.update(state="sent")
+    assert "outbox" in verify.differences(goal.workspace_id, goal.goal_id)[0]
+    MailedReply.objects.update(state="sending")
 
 
 def test_a_temporary_refusal_is_tried_again_under_the_same_message_id(new_case, mail_server, deliver, pass_time):
