@@ -18,6 +18,7 @@ from goals.kernel import commands as c
 from goals.kernel.fold import fold
 from goals.kernel.sandbox import Sandbox
 from goals.kernel.turn import Turn
+from goals.kernel.values import Value
 from tests.simulation.callers import ADMIN, STARTER, Callers
 from tests.simulation.graphs import random_graph
 from tests.support.definitions import (
@@ -144,6 +145,8 @@ def test_a_burst_and_a_held_back_draft_are_told_without_the_bookkeeping(play):
 def samples(kind):
     """One of the type, and one more for each other word that a field of its own can hold."""
     match kind:
+        case inspect.StructType() if kind.cls is Value:
+            return [Value()]
         case inspect.StructType():
             options = {field.name: samples(field.type) for field in kind.fields}
             first = {name: values[0] for name, values in options.items()}
@@ -166,8 +169,6 @@ def test_every_kind_of_event_has_its_wording(play, kind):
     box = play(two_nodes())
     box.plans[7] = box.plans[1]
     for event in samples(inspect.type_info(kind)):
-        if getattr(getattr(event, "result", None), "digest", None):
-            continue
         entry = events.Entry(1, 0, "", event)
         assert wording.words_for(Names(box.view(), [entry]), entry), f"Add {event} to console/pages/goals/wording.py"
 
