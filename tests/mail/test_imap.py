@@ -20,6 +20,7 @@ from tests.support.definitions import HOUR, MINUTE, desk
 from tests.support.dovecot import PASSWORD
 from tests.support.driving import Api, ok, unique
 from tests.support.mails import Door, answer_to, mail
+from tests.support.programs import free_port
 from tests.support.waiting import wait_until
 
 
@@ -144,6 +145,11 @@ def test_a_failure_needs_attention_and_the_test_button_names_it(console_as, add,
     poll(box)
     assert said in failures()[0]
     assert said in console_as().post(f"/settings/mailboxes/{box.mailbox_id}/test").content.decode()
+
+
+def test_a_server_that_is_down_needs_attention(add, poll):
+    poll(add(port=(port := free_port())))
+    assert failures() == [f"Could not talk to 127.0.0.1:{port}: Connection refused."]
 
 
 def test_an_unknown_authority_is_not_trusted(add, poll, monkeypatch):

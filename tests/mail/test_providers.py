@@ -145,3 +145,9 @@ def test_a_delivery_that_cannot_be_read_is_kept(door, hook):
     ours = hook("postmark")
     assert [ours.post(body, JSON).status_code for body in ("{one", "{two")] == [200, 200]
     assert door.texts() == [["[This mail could not be read: the provider's delivery is malformed.]"]] * 2
+
+
+def test_a_delivery_may_be_larger_than_other_bodies(server):
+    client, body = server.client(), b" " * 2_000_000
+    paths = ["/api/mailboxes/unknown/mime", "/api/goals"]
+    assert [client.post(path, content=body).status_code for path in paths] == [404, 413]

@@ -36,6 +36,7 @@ OURS = "Which colour would you like?"
         "Acme <help@acme.example> 于2027年1月4日周一 10:02写道：\n> {}",
         "2027년 1월 4일 (월) 오전 10:02, Acme <help@acme.example>님이 작성:\n> {}",
         "\u202bבתאריך יום ב׳, 4 בינו׳ 2027 ב-10:02 מאת \u202aAcme\u202c <\u202ahelp@acme.example\u202c>:\u202c\n> {}",
+        "Acme Support a écrit :\n> {}",
         "> {}",
         "-----Original Message-----\nFrom: Acme\nSent: Monday\n\n{}",
         "-------- Original message --------From: Acme <help@acme.example> Date: 04/01/2027 10:02 To: Anna {}",
@@ -105,6 +106,7 @@ def test_answers_between_and_below_quoted_lines_stay():
     ("body", "new"),
     [
         ("Blue!On Mon, Jan 4, 2027 at 10:02 AM, Acme wrote:\n> Colour?", "Blue!"),
+        ("No. You wrote:\n> Red", "No. You wrote:"),
         ("On 3 May 2026 I paid\nAcme <help@acme.example> wrote:\n> Colour?", "On 3 May 2026 I paid"),
         ("It says\n> disk full\n\nOn 04/01/2027 10:02, Acme wrote:\n> What does it say?", "It says\n> disk full"),
     ],
@@ -362,6 +364,11 @@ def test_sanitised_html_runs_nothing_and_fetches_nothing():
         '<p style="color:red">Hi</p><img><img><img><img src="data:image/png;base64,AA==">'
         + "".join(f'<a rel="noopener noreferrer">{text}</a>' for text in "abc")
     )
+
+
+def test_a_picture_inside_the_html_is_shown_and_is_no_text():
+    page = f'<p>Before</p><img src="data:image/png;base64,{"A" * 200_000}"><p>After</p>'
+    assert (read_mail(mail(page, HTML)).text, sanitised(page, {})) == ("Before\n\nAfter", page)
 
 
 def test_html_that_is_nested_too_deep_is_shown_as_text():

@@ -10,6 +10,8 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
+
 from tests.support.programs import free_port, require
 from tests.support.waiting import wait_until
 
@@ -43,8 +45,6 @@ service imap-login {{
     port = {tls_port}
   }}
 }}
-"""
-_FOR_2_3 = """
 ssl_cert = <{folder}/certificate.pem
 ssl_key = <{folder}/key.pem
 mail_location = maildir:~/mail
@@ -62,12 +62,14 @@ userdb {{
 class Dovecot:
     def __init__(self):
         self._program = require("dovecot", "dovecot-imapd", ["/usr/sbin"])
+        if not subprocess.check_output([self._program, "--version"], text=True).startswith("2.3."):
+            pytest.skip("These tests configure Dovecot 2.3, whose settings later versions do not read.")
         self._folder = Path(tempfile.mkdtemp(prefix="outlast-dovecot-"))
         self.port, self.tls_port = free_port(), free_port()
         self.certificate = self._folder / "certificate.pem"
         account = pwd.getpwnam("nobody") if os.geteuid() == 0 else pwd.getpwuid(os.geteuid())  # it serves no root
         names = {"user": account.pw_name, "group": grp.getgrgid(account.pw_gid).gr_name}
-        config = (_CONFIG + _FOR_2_3).format(folder=self._folder, port=self.port, tls_port=self.tls_port, **names)
+        config = _CONFIG.format(folder=self._folder, port=self.port, tls_port=self.tls_port, **names)
         (self._folder / "dovecot.conf").write_text(config)
         (self._folder / "users").write_text(f"anyone:{{PLAIN}}{PASSWORD}\n")
         self._make_certificate()

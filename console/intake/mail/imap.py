@@ -121,7 +121,8 @@ def opened(box: Mailbox) -> Iterator[Folder]:
     except imaplib.IMAP4.error as error:
         raise MailboxFailure(f"{place} broke off or refused: {storable(str(error))[:300]}") from None
     except OSError as error:
-        raise MailboxFailure(f"Could not talk to {place}: {error.strerror or error}.") from None
+        cause = error.__cause__ if isinstance(error.__cause__, OSError) else error  # the guard wraps it
+        raise MailboxFailure(f"Could not talk to {place}: {cause.strerror or cause}.") from None
     except vault.Unreadable as error:
         raise MailboxFailure(str(error)) from None
 

@@ -11,21 +11,14 @@ from orchestrations.spec.documents import storable
 _MAIL_ONLY = re.compile(r"(unicode-1-1-)?utf-?7|utf-?32(-?[bl]e)?|iso-2022-(kr|jp-[123])|hz-gb-2312|(cp|ibm)-?\d{3,4}")
 # Mail programs write a wider set than the one that they name.
 _WIDER = {"gbk": "gb18030", "iso-2022-jp": "iso2022_jp_ext"}
-_STRAY_BYTES = "stray-bytes-as-windows-1252"
-
-
-def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error(_STRAY_BYTES, _as_windows_1252)
+_STRAY_BYTES = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(0x80, 0x100)}
 
 
 def decoded(content: bytes, label: str | None) -> str:
     """A label that is missing, unknown or ASCII says nothing of 8-bit bytes, which are then UTF-8 or Windows-1252."""
     codec = _codec((label or "").strip("\"' ").lower())
-    return storable(content.decode(codec, _STRAY_BYTES if codec == "utf-8" else "replace").removeprefix("\ufeff"))
+    text = content.decode(codec, "surrogateescape" if codec == "utf-8" else "replace").translate(_STRAY_BYTES)
+    return storable(text.removeprefix("\ufeff"))
 
 
 def _codec(label: str) -> str:

@@ -10,10 +10,10 @@ from urllib.parse import unquote
 import nh3
 
 MAX_TAGS = 50_000
-TAG_CHARS = 4_000
+TAG_CHARS = 32_000
 MAX_ENTITIES = 100_000  # the sanitiser's time grows with the square of their number
 MAX_QUOTE_DEPTH = 20
-# An HTML5 parser's work for a tag grows with the number of elements that are open around it.
+# An HTML5 parser's work for a tag grows with the elements open around it, and with the square of its attributes.
 MAX_NESTING_WORK = 1_000_000
 PICTURES_CHARS = 50_000_000  # one picture can be named any number of times
 
@@ -67,16 +67,20 @@ class _Text(HTMLParser):
         tags = page.split("<", MAX_TAGS)
         self.is_cut = len(tags) > MAX_TAGS
         # Not `close`, whose time grows with the square of an unfinished tag's length. The break ends the last text.
-        self.feed("<".join(map(self._bounded, tags[:MAX_TAGS])) + "<br>")
+        self._feed_in_pieces("<".join(tags[:MAX_TAGS]) + "<br>")
         self._end_line()
 
-    def _bounded(self, tag_and_text: str) -> str:
-        """The library needs hundreds of bytes for each attribute. A long tag is mostly a picture, and has no text."""
-        tag, end, text = tag_and_text.partition(">")
-        if not end or len(tag) <= TAG_CHARS or not tag[0].isalpha():
-            return tag_and_text
-        self.nesting_work += len(tag.split(maxsplit=MAX_TAGS)) ** 2  # and an HTML5 parser compares each with each
-        return f"{tag[:20].split()[0]}>{text}"
+    def _feed_in_pieces(self, page: str) -> None:
+        """The library needs hundreds of bytes for each space in a tag. A long one, mostly a picture, is skipped."""
+        place = 0
+        while place < len(page):
+            self.feed(page[place : place + TAG_CHARS])
+            place += TAG_CHARS
+            is_in_tag = re.match("<[a-zA-Z]", self.rawdata) and not any(self._open[tag] for tag in _UNSEEN)
+            if is_in_tag and len(self.rawdata) > TAG_CHARS:
+                end = page.find(">", place) + 1 or len(page)
+                self.nesting_work += len((self.rawdata + page[place:end]).split(maxsplit=MAX_TAGS)) ** 2 // 100
+                self.rawdata, place = "", end
 
     def parse_marked_section(self, i: int, report: int = 1) -> int:
         """Word's <![if …]> is a comment to a browser. The library raises on those that it does not know."""
@@ -92,7 +96,7 @@ class _Text(HTMLParser):
         if tag not in _NEVER_LEFT_OPEN:
             self._open[tag] += 1
             self._depth += 1
-        self.nesting_work += self._depth
+        self.nesting_work += self._depth + len(attrs) ** 2 // 100
         if tag == "br":
             self._end_line(even_empty=True)
         elif tag == "hr":

@@ -16,7 +16,8 @@ MAX_LINES = 1_000_000  # 25 MiB of base64 has a third of that
 MAX_PARTS = 1_000
 MAX_DEPTH = 30
 HEADER_CHARS = 32_000
-CONTENT_HEADER_CHARS = 4_000  # the library's time for parameters grows with the square of their length
+CONTENT_HEADER_CHARS = 4_000
+MAX_PARAMETERS = 60  # the library's time for them grows with their number times their length
 TEXT_PART_BYTES = 8 * limits.MIB
 FILE_NAME_CHARS = 255
 
@@ -32,8 +33,9 @@ class _RawHeaders(Compat32):
     """The modern policy raises on many a real header, and takes minutes over a long one."""
 
     def header_fetch_parse(self, name: str, value: str) -> str:
-        limit = CONTENT_HEADER_CHARS if name.lower().startswith("content-") else HEADER_CHARS
-        kept = value[-limit:] if name.lower() == "references" else value[:limit]
+        kept = value[-HEADER_CHARS:] if name.lower() == "references" else value[:HEADER_CHARS]
+        if name.lower().startswith("content-"):
+            kept = ";".join(kept[:CONTENT_HEADER_CHARS].split(";")[:MAX_PARAMETERS])
         return re.sub(r"[\r\n]+[ \t]?", " ", kept).strip()
 
 

@@ -194,5 +194,7 @@ def _is_attribution(said: str) -> bool:
             and (ends_in_verb or (said[0].isdigit() and _ENDS_IN_ADDRESS.search(said)))
         )
     if wrote:
-        return bool(address or date or _TIME.search(said) or len(said.split()) <= 4)
+        only_a_name = len(said.split()) <= 6 and not re.search("[,.!?] ", said)
+        dated_or_named = _OPENING.match(said) and (date or len(said.split()) <= 10)
+        return bool(address or (date and _TIME.search(said)) or only_a_name or dated_or_named)
     return bool(address and (_opens(said) or said.startswith("Quoting ") or (date and _ENDS_IN_ADDRESS.search(said))))
