@@ -14,6 +14,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support.programs import require
 from tests.support.server import PROJECT_DIR, Server
+from tests.support.studio import Studio
 
 FOLDER = PROJECT_DIR / "docs" / "images"
 WINDOW = {"width": 1360, "height": 900}
@@ -107,6 +108,29 @@ def backtest(page):
 def publish(page):
     shorten_the_reply_clock(page)
     page.goto("/orchestrations/support/publish")
+
+
+@shot
+def library(page):
+    page.set_viewport_size({**WINDOW, "height": 360})
+    page.goto("/orchestrations")
+
+
+@shot
+def studio(page):
+    Studio(page).open("/orchestrations/support?edge=triage-known")
+
+
+@shot
+def studio_steps(page):
+    Studio(page).open("/workflows/support-refund?from=support&at=refund&node=pay")
+
+
+@shot
+def studio_clock(page):
+    page.set_viewport_size({**WINDOW, "height": 1600})
+    Studio(page).open("/orchestrations/support")
+    return page.locator("[data-field='case.clocks.0']")
 
 
 def save(png, path):

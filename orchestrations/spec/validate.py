@@ -166,7 +166,9 @@ class _Validation:
         yield from (_on_edge("invalid_approval", edge, "approval", problem) for problem in problems)
 
     def _expressions(self, edge: Edge) -> Iterator[Issue]:
-        if edge.when is not None and (problem := expressions.problem_in(edge.when)):
+        if edge.when is not None and not edge.when.strip():
+            yield _on_edge("invalid_expression", edge, "when", "its condition is empty")
+        elif edge.when is not None and (problem := expressions.problem_in(edge.when)):
             yield _on_edge("invalid_expression", edge, "when", problem)
         yield from (_on_edge("invalid_expression", edge, "artifact", p) for p in templates.problems_in(edge.artifact))
 

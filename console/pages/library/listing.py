@@ -4,13 +4,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from django.db.models import Count
+from django.db.models import Count, Max, Sum
 
 from goals import queries
 from orchestrations import library, workflow_drafts, workflows
+from orchestrations.clock import now_ms
 from orchestrations.models import Orchestration, StoredWorkflow, Version
 from orchestrations.tenancy.models import Workspace
 
+_RECOUNT_MS = 15_000
 _OPEN = ("active", "waiting", "paused")
 
 
@@ -30,6 +32,13 @@ class WorkflowRow:
     row: StoredWorkflow
     is_unfinished: bool
     users: list[tuple[Orchestration, bool]]  # and whether its pin is stale
+
+
+def version(workspace: Workspace) -> str:
+    """Changes with any definition. Goals change far more often, so their counts follow every few seconds instead."""
+    graphs = library.all_of(workspace).aggregate(Max("updated_at_ms"), Sum("latest_version"))
+    steps = StoredWorkflow.objects.of(workspace).aggregate(Max("updated_at_ms"), Count("pk"), Count("draft"))
+    return "-".join(map(str, [*graphs.values(), *steps.values(), now_ms() // _RECOUNT_MS]))
 
 
 def orchestration_rows(workspace: Workspace, rows: Sequence[Orchestration]) -> list[OrchestrationRow]:

@@ -15,7 +15,7 @@ from django_htmx.http import HttpResponseClientRedirect
 from console.accounts.guard import PageRequest, signed_in
 from console.examples import catalogue
 from console.pages.library import listing
-from console.pages.responses import done, refused
+from console.pages.responses import done, refused, unchanged
 from orchestrations import bundles, library, workflows
 from orchestrations.editing import names
 from orchestrations.errors import InvalidDefinition, NotFound, Refusal
@@ -52,10 +52,13 @@ def _query(request: PageRequest) -> str:
 @signed_in()
 def orchestrations(request: PageRequest) -> HttpResponse:
     workspace, query, archived = request.caller.workspace, _query(request), "archived" in request.GET
+    if answer := unchanged(request, version := listing.version(workspace)):
+        return answer
     everything = library.all_of(workspace)
     rows = everything.filter(Q(name__icontains=query) | Q(slug__icontains=query), archived=archived)
     page = Paginator(rows, PAGE_ROWS).get_page(request.GET.get("page"))
     context = {
+        "version": version,
         "page": page,
         "rows": listing.orchestration_rows(workspace, list(page)),
         "query": query,
@@ -71,9 +74,12 @@ def orchestrations(request: PageRequest) -> HttpResponse:
 @signed_in()
 def all_workflows(request: PageRequest) -> HttpResponse:
     workspace, query = request.caller.workspace, _query(request)
+    if answer := unchanged(request, version := listing.version(workspace)):
+        return answer
     page = Paginator(listing.matching_workflows(workspace, query), PAGE_ROWS).get_page(request.GET.get("page"))
     rows, is_admin = listing.workflow_rows(workspace, list(page)), request.caller.actor.at_least(Role.ADMIN)
-    return render(request, "library/workflows.html", {"page": page, "rows": rows, "query": query, "is_admin": is_admin})
+    context = {"version": version, "page": page, "rows": rows, "query": query, "is_admin": is_admin}
+    return render(request, "library/workflows.html", context)
 
 
 def _name(request: PageRequest) -> str:

@@ -137,7 +137,11 @@ class Scene:
         handle = self.selected[0] if self.selected else SETTINGS
         subject = subject_of(self.editor, handle) or {}
         parts = form_of(self.sheet, self.editor, handle)
-        problems = {control.name for control in controls_in(parts) if control.problem}
+        controls = {control.name: control for control in controls_in(parts) if control.widget != "pick"}
+        marks = [mark for mark in self.marks if mark.handle == handle]
+        for mark in marks:
+            if control := controls.get(mark.field):
+                control.problem = control.problem or mark.message
         look = wording.KINDS[wording.kind_of(subject)] if handle in self.nodes else None
         is_settings = handle == SETTINGS
         return {
@@ -145,7 +149,7 @@ class Scene:
             "title": "Settings" if is_settings else wording.title(subject) if look else "Edge",
             "icon": "sliders-horizontal" if is_settings else look.icon if look else "arrow-right",
             "parts": parts,
-            "marks": [mark for mark in self.marks if mark.handle == handle and mark.field not in problems],
+            "marks": [mark for mark in marks if mark.field not in controls],
             "names": json.dumps(self.sheet.names_in_scope(subject)),
             "pin": self._pin(subject) if handle in self.nodes else None,
         }

@@ -28,7 +28,7 @@ from orchestrations.tenancy.actor import Role
 
 def sheet_or_404(request: PageRequest, kind: str, name: str) -> Sheet:
     try:
-        return SHEETS[kind](request.caller, name)
+        return SHEETS[kind](request.caller, documents.storable(name))
     except (KeyError, NotFound):
         raise Http404 from None
 
@@ -44,7 +44,9 @@ def orchestration(request: PageRequest, orchestration_id: str) -> HttpResponse:
 @signed_in()
 def workflow(request: PageRequest, automation_id: str) -> HttpResponse:
     sheet = sheet_or_404(request, "workflow", automation_id)
-    origin = library.all_of(request.caller.workspace).filter(slug=request.GET.get("from", "")).first()
+    origin = (
+        library.all_of(request.caller.workspace).filter(slug=documents.storable(request.GET.get("from", ""))).first()
+    )
     back_url = origin and _node_url(origin.slug, request.GET.get("at", ""))
     return _page(request, sheet, {"origin": origin, "back_url": back_url})
 
@@ -94,7 +96,7 @@ def sheet(request: PageRequest, kind: str, name: str) -> HttpResponse:
     except Clashes as conflict:
         return render(request, "studio/conflict.html", {"clashes": choices_in(conflict)}, status=409)
     except (Invalid, documents.NotJson) as error:
-        return refused(str(error), 422)
+        return refused(wording.fault(str(error)), 422)
     except Refusal as refusal:
         return refused(refusal, 403 if isinstance(refusal, Forbidden) else 409)
     state = _state(

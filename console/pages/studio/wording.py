@@ -1,5 +1,6 @@
 """What the Studio calls things."""
 
+import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -77,6 +78,7 @@ def summary(node: Document) -> str:
     kind, action = kind_of(node), node.get("action", {})
     delay_ms = node.get("wait", {}).get("delay_ms")
     details = {
+        "inbox": "waits for events",
         "timer": format_duration(delay_ms) if delay_ms else "",
         "terminal": node.get("outcome", ""),
         "task": action.get("queue", ""),
@@ -97,6 +99,12 @@ def names_in_scope(steps: Mapping[str, Document], *, in_case: bool) -> list[str]
         found += [name, *(f"{name}.{field}" for field in fields if field.isidentifier())]
     found += ["input", *(f"case.{field}" for field in _CASE_FIELDS if in_case)]
     return [*found, *(f"goal.{field}" for field in _GOAL_FIELDS), "now_ms"]
+
+
+def fault(message: str) -> str:
+    """Beside its field, a refusal need not name the path to it."""
+    reason = re.sub(r"^`[^`]*` is not valid: (input|string)", "It", message)
+    return reason.replace("`", "'")
 
 
 def place(path: Path, *documents: Document) -> str:

@@ -9,7 +9,7 @@ import { edgeLook, nodeMarkup } from "./shapes.js";
  * @typedef {{select: (handles: string[]) => void, edit: (edit: import("./page.js").Edit) => void}} Actions
  */
 
-const ZOOM = { min: 0.05, max: 2 };
+const ZOOM = { min: 0.05, legible: 0.2, max: 2 };
 
 X6.Config.autoInsertCSS = false;
 
@@ -105,6 +105,23 @@ export function reveal(handle) {
   graph.centerPoint(box.center.x, box.center.y);
 }
 
+/**
+ * Each move repaints the whole drawing, so what is out of sight is left out until the drag ends.
+ * @param {boolean} now
+ */
+function setDragging(now) {
+  isDragging = now;
+  const sight = graph.getGraphArea().inflate(NODE.width);
+  for (const id of drawn.keys()) {
+    const cell = graph.getCellById(id);
+    const area = cell.isNode() ? cell.getBBox() : cell.getSourceCell().getBBox().union(cell.getTargetCell().getBBox());
+    const isUnseen = now && !selected().includes(id) && !sight.isIntersectWithRect(area);
+    graph.findViewByCell(id)?.container.classList.toggle("is-unseen", isUnseen);
+  }
+}
+
+graph.on("scale", () => part("canvas").classList.toggle("is-distant", graph.zoom() < ZOOM.legible));
+
 /** @param {Actions} actions */
 export function listen({ select, edit }) {
   /** @type {(name: string, handle: (event: any) => unknown) => void} */
@@ -115,12 +132,12 @@ export function listen({ select, edit }) {
   when("blank:click", () => select([]));
   when("node:change:position", ({ node, current, previous, options }) => {
     if (!options.ui) return;
-    isDragging = true;
+    if (!isDragging) setDragging(true);
     const others = movingWith(node.id).filter((id) => id !== node.id && id.startsWith("node:"));
     for (const id of others) graph.getCellById(id)?.translate(current.x - previous.x, current.y - previous.y);
   });
   when("node:moved", ({ node }) => {
-    isDragging = false;
+    setDragging(false);
     edit({ op: "move", positions: positionsOf(movingWith(node.id)) });
   });
   when("edge:connected", ({ edge }) => {

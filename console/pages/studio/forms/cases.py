@@ -19,6 +19,7 @@ from orchestrations.spec.case_policy import ASSIGNEE, CasePolicy, Priority
 from orchestrations.spec.durations import format_duration, parse_duration
 
 _RANGE = re.compile(r"(\d{1,2})(?:[:.](\d\d))?\s*(?:-|–|—|to)\s*(\d{1,2})(?:[:.](\d\d))?")
+_AT_DEADLINE = "at the deadline"
 _ADOPT = {"pinned": "Stay on their version", "at_rest": "Move when their inbox next wakes"}
 
 
@@ -83,7 +84,7 @@ def _calendar(slot: Slot) -> list[Part]:
     parts: list[Part] = [
         switch,
         inputs.choice(slot["timezone"], "Time zone", _zones(), "UTC"),
-        Group("", days, "plain", slot["hours"].name, "Such as 09:00–12:00, 13:00–17:00."),
+        Group("", days, "plain", slot["hours"].name, "Open hours, such as 09:00–12:00, 13:00–17:00"),
         inputs.chooser(
             off["country"].name, "Public holidays", country, {"": "None"} | _country_names(), choose_country
         ),
@@ -112,12 +113,13 @@ def _clock(slot: Slot, offers: Offers) -> Group:
         inputs.duration(slot.optional("by_priority")[level], level.capitalize(), placeholder="The same")
         for level in get_args(Priority)
     ]
-    ladder = slot["ladder"]
+    ladder, hours = slot["ladder"], slot["target_ms"].get(0) / HOUR_MS
+    counted = f"That is {hours:g} open hours." if slot["business_hours"].get() and hours >= 24 else ""
     rungs: list[Part] = [_rung(rung, offers) for rung in ladder.entries()]
     rungs.append(inputs.adder(ladder, "Add a rung", {"offset_ms": 0, "notify": ASSIGNEE}))
     parts: list[Part] = [
         row(inputs.text(slot["clock_id"], "Clock name", lazy=True), inputs.remover(slot, "Remove this clock")),
-        inputs.duration(slot["target_ms"], "Target"),
+        inputs.duration(slot["target_ms"], "Target", help=counted),
         row(
             inputs.choice(slot["starts"], "Starts at", {"open": "Opening", "message": "A message"}, "open"),
             inputs.choice(slot["stops"], "Stops at", {"reply": "Our reply", "close": "Closing"}, "close"),
@@ -132,7 +134,7 @@ def _clock(slot: Slot, offers: Offers) -> Group:
 
 def _read_offset(typed: str) -> int:
     *amount, last = typed.lower().split()
-    if typed.strip().lower() == "at the deadline":
+    if typed.strip().lower() == _AT_DEADLINE:
         return 0
     if last in ("before", "after"):
         return abs(parse_duration(" ".join(amount))) * (-1 if last == "before" else 1)
@@ -144,10 +146,8 @@ def _read_offset(typed: str) -> int:
 
 def _rung(slot: Slot, offers: Offers) -> Group:
     offset_ms = slot["offset_ms"].get(0)
-    shown = f"{format_duration(abs(offset_ms))} {'before' if offset_ms < 0 else 'after'}" if offset_ms else ""
-    when = inputs.parsed(
-        slot["offset_ms"], "Fires", shown, _read_offset, placeholder="At the deadline, or 15 min before"
-    )
+    shown = f"{format_duration(abs(offset_ms))} {'before' if offset_ms < 0 else 'after'}" if offset_ms else _AT_DEADLINE
+    when = inputs.parsed(slot["offset_ms"], "Fires", shown, _read_offset, placeholder="e.g. 15 min before")
     parts: list[Part] = [
         row(when, inputs.remover(slot, "Remove this rung")),
         row(

@@ -92,8 +92,7 @@ class GraphForms:
                 inputs.switch("root_node_id", "Goals start here", is_root, lambda on: root.set(node_id if on else ""))
             )
             parts.append(self._leaving(node))
-        position = row(inputs.number(slot["position"]["x"], "Across"), inputs.number(slot["position"]["y"], "Down"))
-        return [*parts, Group("More", [*more, position], "folded")]
+        return [*parts, Group("More", more, "folded")]
 
     def _workflow(self, node: Document) -> list[Part]:
         available = self.offers.workflows

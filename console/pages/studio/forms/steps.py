@@ -64,7 +64,7 @@ class StepForms:
             parts.append(Group("", waits.wait(slot["wait"], self.offers, earlier), "plain", "wait"))
         if "gate" in step:
             parts += waits.gate(slot["gate"], self.offers)
-        parts.append(Group("Order", self._order(step), name="depends_on"))
+        parts.append(Group("Runs after", self._order(step), name="depends_on"))
         output = (
             slot["output_contract"]["schema"]
             if "output_contract" in step and "output_schema" not in step
@@ -102,7 +102,7 @@ class StepForms:
                     inputs.template(slot["prompt"], "Prompt", placeholder="The objective, with all earlier outputs"),
                     self._connection(slot, "model", "The default model"),
                     inputs.words(
-                        slot["tools"], "Tools", placeholder="None", help="Each is connection/tool, with commas."
+                        slot["tools"], "Tools", placeholder="None", help="Each as connection/tool, with commas."
                     ),
                 ]
             case "mcp":
@@ -133,7 +133,7 @@ class StepForms:
             if other is not step and other["node_id"] not in step["depends_on"]
         }
         if others:
-            parts.append(connector("Runs after", others, lambda other: self.editor.connect(other, step)))
+            parts.append(connector("Wait for a step", others, lambda other: self.editor.connect(other, step)))
         if len(step["depends_on"]) > 1 or "join" in step:
             parts.append(inputs.choice(slot["join"], "When those are skipped", _JOINS, "all"))
         approvals = [self.editor.node(other) for other in step["depends_on"]]
