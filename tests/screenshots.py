@@ -82,6 +82,29 @@ def goal_replay(page):
     page.evaluate("scrollTo(0, 0)")
 
 
+@shot
+def library(page):
+    page.set_viewport_size({**WINDOW, "height": 360})
+    page.goto("/orchestrations")
+
+
+@shot
+def studio(page):
+    Studio(page).open("/orchestrations/support?edge=triage-known")
+
+
+@shot
+def studio_steps(page):
+    Studio(page).open("/workflows/support-refund?from=support&at=refund&node=pay")
+
+
+@shot
+def studio_clock(page):
+    page.set_viewport_size({**WINDOW, "height": 1600})
+    Studio(page).open("/orchestrations/support")
+    return page.locator("[data-field='case.clocks.0']")
+
+
 def shorten_the_reply_clock(page):
     api = page.api
     draft = api.get("/orchestrations/support").json()["draft"]
@@ -108,29 +131,6 @@ def backtest(page):
 def publish(page):
     shorten_the_reply_clock(page)
     page.goto("/orchestrations/support/publish")
-
-
-@shot
-def library(page):
-    page.set_viewport_size({**WINDOW, "height": 360})
-    page.goto("/orchestrations")
-
-
-@shot
-def studio(page):
-    Studio(page).open("/orchestrations/support?edge=triage-known")
-
-
-@shot
-def studio_steps(page):
-    Studio(page).open("/workflows/support-refund?from=support&at=refund&node=pay")
-
-
-@shot
-def studio_clock(page):
-    page.set_viewport_size({**WINDOW, "height": 1600})
-    Studio(page).open("/orchestrations/support")
-    return page.locator("[data-field='case.clocks.0']")
 
 
 def save(png, path):

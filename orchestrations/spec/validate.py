@@ -107,11 +107,12 @@ class _Validation:
 
     def _wait_node(self, node: WaitNode) -> Iterator[Issue]:
         problems = list(node.wait.problems(self._outputs_before(node)))
-        keys = {edge.transition_key for edge in self.leaving[node.node_id]}
-        problems += [f"no edge leaves it for the outcome `{key}`" for key in node.wait.outcomes if key not in keys]
         if is_inbox(node) and self.graph.case is None:
             problems.append("only a case has an inbox")
         yield from (_on_node("invalid_wait", node, "wait", problem) for problem in problems)
+        keys = {edge.transition_key for edge in self.leaving[node.node_id]}
+        for key in (outcome for outcome in node.wait.outcomes if outcome not in keys):
+            yield _on_node("invalid_wait", node, None, f"no edge leaves it for the outcome `{key}`")
         yield from (_on_node("invalid_expression", node, "wait", fault) for fault in node.wait.expression_problems())
 
     def _outputs_before(self, node: WaitNode) -> set[str]:

@@ -40,7 +40,6 @@ def store(api, spec):
 
 
 def main():
-    expect.set_options(timeout=PATIENCE_MS)
     with tempfile.TemporaryDirectory() as folder, closing(Server(Path(folder))) as server, sync_playwright() as driver:
         document = store(server.start().api(), large_graph())
         browser = driver.chromium.launch(executable_path=require("chromium", "chromium"))

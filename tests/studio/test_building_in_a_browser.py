@@ -127,7 +127,12 @@ def test_an_admin_builds_and_publishes_a_support_desk_without_json_and_a_case_ru
     assert draft["case"]["calendar"]["hours"]["fri"] == [["09:00", "13:00"]]
     assert [rung["offset_ms"] for rung in draft["case"]["clocks"][0]["ladder"]] == [-900_000, 0]
 
-    admin.do("/orchestrations/support/publish")
+    page.get_by_role("link", name="Rehearse", exact=True).click()
+    expect(page.get_by_role("button", name="Plays 21 d")).to_be_visible()
+    expect(page.locator("#clocks")).to_contain_text("Breached")  # nobody in the script approves the refund
+    page.get_by_role("link", name="Publish…").click()
+    page.get_by_role("button", name="Publish version 1").click()
+    expect(page.get_by_text("Version 1 is live")).to_be_visible()
 
     case = admin.case("support")
     case.say("I want a refund")

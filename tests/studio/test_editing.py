@@ -2,6 +2,7 @@ import json
 from copy import deepcopy
 
 import pytest
+from django.utils.html import strip_tags
 
 from console.pages.studio import session, wording
 from console.pages.studio.forms.parts import controls_in
@@ -66,7 +67,8 @@ def test_a_stale_pin_shows_what_changed_and_refreshing_it_follows_a_renamed_step
     assert PastWorkflow.objects.count() == 1
 
     sheet = Sheet(author, "support")
-    assert "Find the topics in each message → Look for keywords" in sheet.look("node:triage")
+    shown = " ".join(strip_tags(sheet.look("node:triage")).split())
+    assert "Find the topics in each message → Look for keywords" in shown
     sheet.edit("pin", "node:triage")
     assert edge(sheet, "triage-refund")["when"] == """steps["the topic"] == 'refund'"""
     assert "No issues" in sheet.state["html"]["issues"]

@@ -17,7 +17,7 @@ class Studio:
         return self.settle()
 
     def settle(self):
-        expect(self.page.locator("#studio-editor[data-status=saved]:not([data-loading])")).to_be_visible()
+        self.page.locator("#studio-editor[data-status=saved]:not([data-loading])").wait_for()
         return self
 
     def node(self, title):

@@ -17,7 +17,7 @@ from orchestrations.spec.documents import Json
 from orchestrations.spec.issues import Issue
 
 # Where to mend what is wrong with a node as a whole.
-_FIELD_OF = dict.fromkeys(("missing_outgoing_transition", "no_terminal_path"), "$connect")
+_FIELD_OF = dict.fromkeys(("missing_outgoing_transition", "no_terminal_path", "invalid_wait"), "$connect")
 
 
 @dataclass(frozen=True)
