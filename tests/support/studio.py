@@ -3,8 +3,6 @@
 import json
 import re
 
-from playwright.sync_api import expect
-
 
 class Studio:
     def __init__(self, page):
