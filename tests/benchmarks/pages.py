@@ -1,0 +1,176 @@
+"""The queue, a search and a long case: with 100,000 cases and 10,000 messages, against 1,000 cases and 100.
+
+A figure is the median CPU time of a request, plus, on PostgreSQL, the time spent waiting for the database.
+Each size has a database and a process of its own, and they are asked in turns, so that a busy machine slows both
+alike. Three short cases and the end of the long one go through the engine. The other cases are copies of the three,
+each with its own key, deadline and words to search. One in 20 mentions an invoice, and all say hello.
+"""
+
+import multiprocessing
+import os
+import statistics
+import tempfile
+import time
+from contextlib import ExitStack
+
+import django
+
+from tests.support.programs import Postgres
+
+SIZES = [(1_000, 100), (100_000, 10_000)]  # cases, and messages in the long one
+ROUNDS = 15
+ALLOWED_RATIO = 2
+PAGES = {
+    "the queue": "/cases",
+    "the queue, unassigned": "/cases?view=unassigned",
+    "the queue, closed": "/cases?view=closed",
+    "a search for a key": "/cases?q=ticket-100777",
+    "a search for a word in 5% of cases": "/cases?q=invoice",
+    "a search for a word in every case": "/cases?q=hello",
+    "the long case": "/cases/{case_id}",
+    "Needs attention": "/attention",
+}
+SUBJECTS = ["Parcel is late", "Wrong size", "Cannot sign in"]
+FIRST_COPY = 100_000
+
+
+def main():
+    return 0 if all([compare("SQLite"), compare("PostgreSQL")]) else 1
+
+
+def compare(backend):
+    with ExitStack() as stack:
+        postgres = Postgres() if backend == "PostgreSQL" else None
+        if postgres:
+            postgres.start()
+            stack.callback(postgres.remove)
+        pipes = []
+        for size in SIZES:
+            env = {"OUTLAST_DATA_DIR": stack.enter_context(tempfile.TemporaryDirectory())}
+            if postgres:
+                env |= {"DATABASE_URL": postgres.url(postgres.new_database()), "OUTLAST_SECRET_KEY": "k" * 40}
+            ours, theirs = multiprocessing.Pipe()
+            process = multiprocessing.get_context("spawn").Process(target=serve, args=(theirs, env, *size))
+            process.start()
+            theirs.close()
+            stack.callback(process.join)
+            stack.callback(process.kill)
+            pipes.append(ours)
+        return all([report(f"{backend}, {label}", path, pipes) for label, path in PAGES.items()])  # noqa: C419
+
+
+def report(label, path, pipes):
+    def ask(pipe):
+        pipe.send(path)
+        return pipe.recv()
+
+    small, large = zip(*[[ask(pipe) for pipe in pipes] for _ in range(ROUNDS)], strict=True)
+    small_ms, large_ms = (statistics.median(seconds for seconds, _ in taken) * 1000 for taken in (small, large))
+    small_queries, large_queries = small[-1][1], large[-1][1]
+    print(
+        f"{label}: {small_ms:.0f} ms, then {large_ms:.0f} ms: {large_ms / small_ms:.2f}x, "
+        f"in {small_queries} and {large_queries} queries",
+        flush=True,
+    )
+    return large_ms <= ALLOWED_RATIO * small_ms and small_queries == large_queries
+
+
+def serve(pipe, env, cases, messages):
+    os.environ.update(env, DJANGO_SETTINGS_MODULE="console.settings")
+    django.setup()
+    from django.db import connection
+    from django.test import Client
+    from django.test.utils import CaptureQueriesContext
+
+    member, case_id = fill(cases, messages)
+    client = Client(SERVER_NAME="localhost")
+    client.force_login(member.user)
+    while path := pipe.recv():
+        with CaptureQueriesContext(connection) as queries:
+            began = time.process_time()
+            response = client.get(path.format(case_id=case_id))
+            seconds = time.process_time() - began
+        if connection.vendor == "postgresql":  # whose work is done in another process
+            seconds += sum(float(query["time"]) for query in queries)
+        assert b"data-row" in response.content or b"bubble" in response.content
+        pipe.send((seconds, len(queries)))
+
+
+def fill(cases, messages):
+    from django.db import connection, transaction
+
+    from console.database.startup import prepare_database
+    from console.examples import catalogue
+    from goals import dispatch, engine
+    from goals.kernel import commands as c
+    from orchestrations import clock
+    from orchestrations.tenancy import access
+
+    prepare_database()
+    dispatch.send = lambda calls: None  # no worker runs: each command applies whatever is overdue
+    member = access.ensure_member("acme", "admin", "admin")
+    caller, now_ms = access.caller_for(member), clock.now_ms()
+    catalogue.publish(caller, "support")
+
+    def tell(key, command, ago_s):
+        with clock.set_to(now_ms - ago_s * 1000):
+            return engine.tell_case(caller, "support", key, command)
+
+    with transaction.atomic():
+        lengthen(tell("long", c.Receive("first", text="Hello"), 1_000), (messages - 100) // 2 + 1)
+    for number in range(49, 0, -1):  # each gets an automatic reply
+        done = tell("long", c.Receive(str(number), text="Where is my parcel?"), number * 10)
+    tell("long", c.Tick(), 0)
+    originals = []
+    for number, then in enumerate([c.Assign("1", "admin"), c.Note("1", "Seen"), c.Close("1", 2)]):
+        tell(f"original-{number}", c.Receive("1", text="Hello"), 60)
+        originals.append(tell(f"original-{number}", then, 0))
+    with transaction.atomic():
+        copy(originals, cases - len(originals) - 1)
+    if connection.vendor == "postgresql":  # as its autovacuum would have by now
+        connection.cursor().execute("VACUUM ANALYZE")
+    return member, done.view.case.details.case_id
+
+
+def lengthen(done, pairs):
+    """Messages and a person's replies, by the kernel's rules, stored as if by one command."""
+    from goals.kernel import commands as c
+    from goals.kernel.decide import Decision
+    from goals.kernel.rules import inbox, updates
+    from goals.store import writing
+
+    turn = done.view
+    for number in range(pairs):
+        inbox.receive(turn, c.Receive("", text=f"Any news of parcel {number}?"))
+        updates.reply(turn, c.Reply("", "Not yet.", turn.last_seq))
+    writing.save(done.home, Decision(turn.state, turn.ledger))
+
+
+def copy(originals, count):
+    from goals import models
+    from goals.kernel.case_state import Details, Message
+    from goals.store import search, sql
+
+    numbers = range(FIRST_COPY, FIRST_COPY + count)
+    for place, done in enumerate(originals):
+        home, details = done.home, done.view.case.details
+        key, case_id = "'ticket-' || n", "'case-' || n"
+        state = f"replace(replace(state, '{details.case_id}', {case_id}), '{details.key}', {key})"
+        case = {"id": "n", "goal_id": "n", "case_id": case_id, "key": key, "due_at_ms": "due_at_ms + n %% 9973"}
+        goal = {"id": "n", "goal_id": "'goal-' || n", "case_id": "n", "state": state}
+        for model, where, own in [
+            (models.Case, f"id = {home.case_pk}", case),
+            (models.Goal, f"id = {home.goal_pk}", goal),
+            (models.Message, f"case_id = {home.case_pk} AND seq = 1", {"case_id": "n", "goal_pk": "n"}),
+        ]:
+            table, columns = model._meta.db_table, [f.column for f in model._meta.concrete_fields]
+            values = ", ".join(own.get(column, f'"{column}"') for column in columns)
+            counter = f"SELECT {numbers[place]} UNION ALL SELECT n + 3 FROM numbers WHERE n + 3 < {numbers.stop}"
+            source = f"WITH RECURSIVE numbers(n) AS ({counter}) SELECT {values} FROM {table}, numbers WHERE {where}"
+            sql.run(f"INSERT INTO {table} ({', '.join(columns)}) {source}")
+    texts = []
+    for n in numbers:
+        text = f"Hello, about {'parcel' if n % 20 else 'invoice'} {n * 7919}"
+        texts.append(search.heading_row(home.workspace_pk, n, Details("", f"ticket-{n}", 0, subject=SUBJECTS[n % 3])))
+        texts.append(search.message_row(home.workspace_pk, n, Message(1, "message", 0, f"c{n}@example.com", text)))
+    sql.insert("goals_searchtext", texts)
