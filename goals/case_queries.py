@@ -57,7 +57,9 @@ def cases(
         rows = rows.filter(orchestration__workspace=caller.workspace, orchestration__slug=orchestration_id)
     exact = {"key": key, "status": status, "assignee": assignee}
     rows = rows.filter(**{column: value for column, value in exact.items() if value is not None})
-    return views(caller, (search.matching(rows, caller.workspace.pk, q) if q else rows)[:limit])
+    if q and q.strip():
+        rows = rows.filter(pk__in=search.newest_matching(rows, caller.workspace.pk, q, limit))
+    return views(caller, rows[:limit])
 
 
 def generations(caller: Caller, view: GoalView, limit: int) -> list[GoalView]:

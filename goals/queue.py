@@ -51,8 +51,9 @@ def page(caller: Caller, view: View, after: Place | None = None) -> Page:
 def found(caller: Caller, typed: str, after: Place | None = None) -> Page:
     """Open and closed alike, newest first, after any whose key is just what was typed."""
     everything, key = case_queries.all_of(caller.workspace), typed.strip()
-    rows = search.matching(everything, caller.workspace.pk, typed).exclude(key=key)
-    rest = _page(caller, rows.annotate(place=F("pk")), after, descending=True)
+    others = (everything.filter(pk__lt=after[1]) if after else everything).exclude(key=key)
+    matches = search.newest_matching(others, caller.workspace.pk, typed, PAGE_CASES + 1)
+    rest = _page(caller, everything.filter(pk__in=matches).annotate(place=F("pk")), None, descending=True)
     exact = models.Case.objects.filter(orchestration__in=Orchestration.objects.of(caller.workspace), key=key)
     return rest if after else Page([*case_queries.views(caller, exact), *rest.cases], rest.next_after)
 

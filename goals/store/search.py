@@ -22,6 +22,7 @@ TERM_CHARS = 48
 TERMS_BYTES = 400_000  # PostgreSQL refuses a vector of 1 MiB
 QUERY_CHARS = 1_000
 QUERY_WORDS = 16
+RECENT_CASES = 2_000
 SEQ_BITS = 31  # a row's id is its case's, then its message's `seq`, so the index alone names the case
 
 # Thai, Lao, Myanmar, Khmer, Japanese, Chinese and Korean.
@@ -44,13 +45,20 @@ def message_row(workspace_pk: int, case_pk: int, message: Message) -> Columns:
     return _row(workspace_pk, case_pk, message.seq, _terms(" ".join(said)))
 
 
-def matching(rows: QuerySet[models.Case], workspace_pk: int, typed: str) -> QuerySet[models.Case]:
-    """Those in which each word is found: in the key, the subject, an author, a file's name or a message."""
-    typed = typed.strip()[:QUERY_CHARS]
-    words = list(dict.fromkeys(_sought(typed)))[:QUERY_WORDS]
+def newest_matching(rows: QuerySet[models.Case], workspace_pk: int, typed: str, limit: int) -> list[int]:
+    """The keys of the rows in which each word is found: in the key, the subject, an author, a file's name or a message.
+
+    A look-up costs as much as it finds. So recent cases are tried first, which is enough for a word that most have.
+    """
+    typed, keys = typed.strip()[:QUERY_CHARS], rows.order_by("-pk").values_list("pk", flat=True)
+    words = [[f"{workspace_pk}_{term}" for term in terms] for terms in dict.fromkeys(_sought(typed))][:QUERY_WORDS]
     if not words:  # signs alone, which no term holds
-        return rows.filter(Q(key__contains=typed) | Q(subject__contains=typed))
-    return rows.filter(*(_Holds([f"{workspace_pk}_{term}" for term in terms]) for terms in words))
+        return list(keys.filter(Q(key__contains=typed) | Q(subject__contains=typed))[:limit])
+    newest, found = keys.first() or 0, list[int]()
+    for span in (range(max(0, newest - RECENT_CASES), newest + 1), range(newest - RECENT_CASES)):
+        if len(found) < limit:
+            found += keys.filter(*(_Holds(beginnings, span) for beginnings in words))[: limit - len(found)]
+    return found
 
 
 def _row(workspace_pk: int, case_pk: int, seq: int, terms: Iterable[str]) -> Columns:
@@ -88,22 +96,24 @@ def _sought(typed: str) -> Iterator[tuple[str, ...]]:
 
 
 class _Holds(Func):
-    """Whether one of a case's rows has terms that begin with all of these."""
+    """Whether a case is in the span, and one of its rows has terms that begin with all of these."""
 
     output_field = BooleanField()
 
-    def __init__(self, beginnings: list[str]) -> None:
+    def __init__(self, beginnings: list[str], span: range) -> None:
         super().__init__(F("pk"))
-        self.beginnings = beginnings
+        self.beginnings, self.ids = beginnings, [span.start << SEQ_BITS, span.stop << SEQ_BITS]
 
     def as_sqlite(self, compiler: Any, connection: Any, **_: Any) -> tuple[str, Any]:
         case, _parameters = compiler.compile(self.source_expressions[0])
-        found = f"SELECT rowid >> {SEQ_BITS} FROM goals_search WHERE goals_search MATCH %s"
-        return f"{case} IN ({found})", [" AND ".join(f'"{term}"*' for term in self.beginnings)]
+        found = (
+            f"SELECT rowid >> {SEQ_BITS} FROM goals_search WHERE goals_search MATCH %s AND rowid >= %s AND rowid < %s"
+        )
+        return f"{case} IN ({found})", [" AND ".join(f'"{term}"*' for term in self.beginnings), *self.ids]
 
     def as_postgresql(self, compiler: Any, connection: Any, **_: Any) -> tuple[str, Any]:
         """As an array, so that the planner cannot choose to try every case in turn."""
         case, _parameters = compiler.compile(self.source_expressions[0])
         vector = "array_to_tsvector(string_to_array(terms, ' '))"
-        found = f"SELECT case_id FROM goals_searchtext WHERE {vector} @@ %s::tsquery"
-        return f"{case} = ANY(ARRAY({found}))", [" & ".join(f"'{term}':*" for term in self.beginnings)]
+        found = f"SELECT case_id FROM goals_searchtext WHERE {vector} @@ %s::tsquery AND id >= %s AND id < %s"
+        return f"{case} = ANY(ARRAY({found}))", [" & ".join(f"'{term}':*" for term in self.beginnings), *self.ids]

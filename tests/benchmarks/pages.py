@@ -72,7 +72,7 @@ def report(label, path, pipes):
         f"in {small_queries} and {large_queries} queries",
         flush=True,
     )
-    return large_ms <= ALLOWED_RATIO * small_ms and small_queries == large_queries
+    return large_ms <= ALLOWED_RATIO * small_ms and large_queries <= small_queries
 
 
 def serve(pipe, env, cases, messages):

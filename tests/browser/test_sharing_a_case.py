@@ -183,7 +183,9 @@ def test_markup_is_text_a_viewer_can_do_nothing_and_a_stranger_sees_nothing(serv
         expect(page.locator("main img, #made")).to_have_count(0)
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), path
         assert_accessible(page)
-        acting = page.locator("main :is([hx-post], [hx-post] :is(button, textarea), [aria-haspopup], [data-dialog]):enabled")
+        acting = page.locator(
+            "main :is([hx-post], [hx-post] :is(button, textarea), [aria-haspopup], [data-dialog]):enabled"
+        )
         if page is viewer:
             expect(acting).to_have_count(0)
         elif path in ("/cases", "/attention", own[0]):

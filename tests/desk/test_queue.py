@@ -6,6 +6,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from goals import queue
+from goals.store import search
 from tests.support.definitions import HOUR, MINUTE, compute, desk
 from tests.support.driving import ok
 
@@ -51,6 +52,7 @@ def test_each_view_lists_its_cases_by_next_deadline(api, maya, pass_time):
 @pytest.mark.parametrize("query", [{}, {"view": "at_risk"}, {"q": "help"}])
 def test_paging_meets_each_case_once_though_deadlines_tie(api, maya, pass_time, monkeypatch, query):
     monkeypatch.setattr(queue, "PAGE_CASES", 2)
+    monkeypatch.setattr(search, "RECENT_CASES", 1)
     opened(api, *"abcde")
     pass_time(4 * HOUR)
 

@@ -51,7 +51,11 @@ def _items(caller: Caller, kind: str, limit: int) -> list[Item]:
 
 def _of_goal(view: GoalView, last_message: queue.Preview | None) -> Iterator[Item]:
     state, details = view.state, view.state.case.details if view.state.case else None
-    url = reverse("case", args=[details.case_id]) if details and not view.case.superseded else f"/goals/{state.goal_id}"
+    url = (
+        reverse("case", args=[details.case_id])
+        if details and not view.case.superseded
+        else reverse("goal", args=[state.goal_id])
+    )
     about = " · ".join(filter(None, [details.key, details.subject])) if details else state.objective
     if fault := view.stored.fault:
         title = "Outlast keeps failing on this, and keeps trying"
