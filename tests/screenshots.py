@@ -150,6 +150,7 @@ def main(names):
     ):
         browser = playwright.chromium.launch(executable_path=require("chromium", "chromium"))
         context = browser.new_context(base_url=server.start().url, viewport=WINDOW, timezone_id="Europe/Berlin")
+        context.set_default_timeout(120_000)
         page = context.new_page()
         page.goto(server.login_path("admin", "demo", "demo"))
         page.get_by_role("button").click()

@@ -110,7 +110,9 @@ def test_pages_take_a_fixed_number_of_queries(api, maya, pass_time):
         pages = [("/cases", {}), ("/cases", {"q": "help"}), (f"/cases/{case_id}", {}), ("/attention", {})]
         return [len(queries_of(maya, path, **query)) for path, query in pages]
 
-    assert counts_after(3) == counts_after(55)
+    queue_page, searching, case_page, attention = counts_after(3)
+    # A search that fills its page from the recent cases does not look at the older ones.
+    assert counts_after(55) == [queue_page, searching - 1, case_page, attention]
 
 
 @pytest.mark.parametrize(
