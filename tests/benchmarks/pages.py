@@ -137,13 +137,13 @@ def lengthen(done, pairs):
     from goals.kernel import commands as c
     from goals.kernel.decide import Decision
     from goals.kernel.rules import inbox, updates
-    from goals.store import writing
+    from goals.store import sql, writing
 
     turn = done.view
     for number in range(pairs):
         inbox.receive(turn, c.Receive("", text=f"Any news of parcel {number}?"))
         updates.reply(turn, c.Reply("", "Not yet.", turn.last_seq))
-    writing.save(done.home, Decision(turn.state, turn.ledger))
+    writing.save(sql.Batch(), done.home, Decision(turn.state, turn.ledger), is_new=False)
 
 
 def copy(originals, count):
