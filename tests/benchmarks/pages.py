@@ -156,7 +156,7 @@ def copy(originals, count):
         home, details = done.home, done.view.case.details
         key, case_id = "'ticket-' || n", "'case-' || n"
         state = f"replace(replace(state, '{details.case_id}', {case_id}), '{details.key}', {key})"
-        case = {"id": "n", "goal_id": "n", "case_id": case_id, "key": key, "due_at_ms": "due_at_ms + n %% 9973"}
+        case = {"id": "n", "goal_id": "n", "case_id": case_id, "key": key, "due_at_ms": "due_at_ms + n"}
         goal = {"id": "n", "goal_id": "'goal-' || n", "case_id": "n", "state": state}
         for model, where, own in [
             (models.Case, f"id = {home.case_pk}", case),
