@@ -125,14 +125,16 @@ def projection(caller: Caller, goal_id: str, cursor: int | None = None, limit: i
     stored, live_cursor = view.stored, view.state.cursor
     if cursor is not None:
         view = view.at(cursor)
-    shown: list[Record] = [*view.finished(Wait, RECORDS_SHOWN), *view.finished(Handoff, RECORDS_SHOWN)]
-    view.prefetch([*shown, *view.state.runs.values()])
+    waits, handoffs = view.finished(Wait, RECORDS_SHOWN), view.finished(Handoff, RECORDS_SHOWN)
+    view.prefetch([*waits, *handoffs, *view.state.runs.values()])
     return Projection(
         view=view,
         is_replay=cursor is not None,
         live_cursor=live_cursor,
         retained_from_cursor=stored.retained_from_cursor,
-        records=[*view.finished(Run, RECORDS_SHOWN), *shown],
+        finished_runs=reading.run_outlines(stored.home.goal_pk, view.state, RECORDS_SHOWN),
+        finished_waits=waits,
+        finished_handoffs=handoffs,
         timeline=view.entries(view.state.cursor - limit, limit),
         timeline_limit=limit,
     )

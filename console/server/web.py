@@ -1,5 +1,6 @@
 """uvicorn, set up to serve the front."""
 
+import gc
 import signal
 import socket
 from collections.abc import Callable
@@ -40,6 +41,7 @@ class WebServer(uvicorn.Server):
 
     def run_until_signalled(self, listener: socket.socket) -> None:
         get_resolver().url_patterns  # noqa: B018  # imports every view now, so that the first request need not
+        gc.freeze()  # or each full collection would stop every request while it walks all that was imported
         live.hear_other_processes()
         # uvicorn raises the signal again once it has stopped, which by default would kill us before the workers stop.
         for number in (signal.SIGINT, signal.SIGTERM):

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from typing import Literal, TypeAlias
 
 from goals.kernel import actions
 from goals.kernel.actions import Action
 from goals.kernel.events import Entry
-from goals.kernel.run_state import Run
-from goals.kernel.state import Handoff, Record, State, Wait
+from goals.kernel.run_state import RunOutline
+from goals.kernel.state import Handoff, State, Wait
 from goals.kernel.turn import Turn
 from orchestrations.spec.graph import Edge, Node
 
@@ -18,6 +19,8 @@ NodeState: TypeAlias = Literal[
 EdgeState: TypeAlias = Literal["not_started", "eligible", "claiming", "taken"]
 
 RECORDS_SHOWN = 100
+
+_NUMBER = attrgetter("number")
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,10 @@ class Projection:
     is_replay: bool
     live_cursor: int
     retained_from_cursor: int
-    records: list[Record]  # the latest of each kind that were final by the cursor
+    # The latest that were final by the cursor.
+    finished_runs: list[RunOutline]
+    finished_waits: list[Wait]
+    finished_handoffs: list[Handoff]
     timeline: list[Entry]
     timeline_limit: int
 
@@ -41,19 +47,20 @@ class Projection:
         return self.view.state
 
     @cached_property
-    def runs(self) -> list[Run]:
-        finished = [record for record in self.records if isinstance(record, Run)]
-        return sorted([*finished, *self.state.runs.values()], key=lambda run: run.number)
+    def runs(self) -> list[RunOutline]:
+        paused, at_hand = self.state.hold is not None, self.state.runs.values()
+        outlines = [
+            RunOutline(run.number, run.node_id, run.hop_index, run.status(goal_paused=paused)) for run in at_hand
+        ]
+        return sorted([*self.finished_runs, *outlines], key=_NUMBER)
 
     @cached_property
     def waits(self) -> list[Wait]:
-        finished = [record for record in self.records if isinstance(record, Wait)]
-        return sorted([*finished, *self.state.waits.values()], key=lambda wait: wait.number)
+        return sorted([*self.finished_waits, *self.state.waits.values()], key=_NUMBER)
 
     @cached_property
     def handoffs(self) -> list[Handoff]:
-        finished = [record for record in self.records if isinstance(record, Handoff)]
-        return sorted([*finished, *filter(None, [self.state.handoff])], key=lambda handoff: handoff.number)
+        return [*self.finished_handoffs, *filter(None, [self.state.handoff])]
 
     @cached_property
     def offers(self) -> list[Offer]:

@@ -66,6 +66,15 @@ class StepState(Mutable):
     finished_cursor: int = 0
 
 
+class RunOutline(Frozen):
+    """As much of a finished run as the graph shows. It is read from the run's own row."""
+
+    number: int
+    node_id: str
+    hop_index: int
+    outcome: RunStatus
+
+
 class Run(Mutable):
     number: int
     node_id: str

@@ -11,6 +11,7 @@ from goals.kernel.commands import Once, Receipt
 from goals.kernel.events import Entry
 from goals.kernel.fold import fold
 from goals.kernel.ledger import Delivered, R
+from goals.kernel.run_state import RunOutline
 from goals.kernel.state import State, Wait
 from goals.kernel.values import Value
 from goals.store import rows, sql
@@ -106,21 +107,21 @@ def state_at(goal_pk: int, cursor: int) -> State:
 
 def records(goal_pk: int, kind: type[R], state: State, limit: int | None = None) -> list[R]:
     """Those that were final in this state, oldest first. With a limit, the latest."""
-    count = {"run": state.run_count, "wait": state.wait_count, "handoff": state.handoff_count}[rows.RECORD_KINDS[kind]]
+    return [codec.decode(body, kind) for body in _bodies(goal_pk, rows.RECORD_KINDS[kind], state, limit)]
+
+
+def run_outlines(goal_pk: int, state: State, limit: int) -> list[RunOutline]:
+    return [codec.decode(body, RunOutline) for body in _bodies(goal_pk, "run", state, limit)]
+
+
+def _bodies(goal_pk: int, kind: str, state: State, limit: int | None) -> list[str]:
+    count = {"run": state.run_count, "wait": state.wait_count, "handoff": state.handoff_count}[kind]
     statement = """
         SELECT body FROM goals_record WHERE goal_id = %s AND kind = %s AND number <= %s AND cursor <= %s
         ORDER BY number DESC LIMIT %s
     """
-    found = sql.run(statement, [goal_pk, rows.RECORD_KINDS[kind], count, state.cursor, limit or count]) if count else []
-    return [codec.decode(body, kind) for (body,) in reversed(found)]
-
-
-def numbered(goal_pk: int, kind: type[R], numbers: Sequence[int]) -> list[R]:
-    statement = (
-        f"SELECT body FROM goals_record WHERE goal_id = %s AND kind = %s AND number IN ({sql.marks(len(numbers))})"
-    )
-    found = sql.run(statement, [goal_pk, rows.RECORD_KINDS[kind], *numbers]) if numbers else []
-    return [codec.decode(body, kind) for (body,) in found]
+    found = sql.run(statement, [goal_pk, kind, count, state.cursor, limit or count]) if count else []
+    return [body for (body,) in reversed(found)]
 
 
 class StoredLookup:

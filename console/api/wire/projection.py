@@ -69,7 +69,7 @@ def _nodes(projection: Projection, records: Records) -> list[Json]:
     for run in projection.runs:
         summary = {
             "run_id": records.id("run", run.number),
-            "status": records.run_status(run),
+            "status": run.outcome,
             "hop_index": run.hop_index,
         }
         runs[run.node_id].append(summary)
