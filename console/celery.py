@@ -43,6 +43,7 @@ def make_app() -> Celery:
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
         broker_pool_limit=settings.WEB_THREADS + settings.WORKER_THREADS + settings.STEP_THREADS + 1,
+        imports=["goals.tasks", "console.intake.mail.tasks"],  # discovery would import them before Django is set up
         task_publish_retry=False,
         task_ignore_result=True,
         task_default_queue=DEFAULT_QUEUE,
@@ -58,7 +59,6 @@ def make_app() -> Celery:
             "mail": {"task": "mail.sweep", "schedule": SWEEP_EVERY_S, "options": {"expires": SWEEP_EXPIRES_S}},
         },
     )
-    celery.autodiscover_tasks(["goals", "console.intake.mail"])
     return celery
 
 
