@@ -312,6 +312,7 @@ class Noted(Event, tag="case.noted"):
 class DetailsChanged(Event, tag="case.changed"):
     change: Literal["assign", "escalate", "set", "take_over", "hand_back", "summary", "subject", "requester"]
     details: Details
+    parts: tuple[str, ...] = ()  # which of them a `set` changed
 
 
 class Superseded(Event, tag="case.reopened"):

@@ -30,6 +30,10 @@ function go(cursor, { replace = false } = {}) {
   const url = new URL(location.href);
   if (text) url.searchParams.set("cursor", text);
   else url.searchParams.delete("cursor");
+  // A case's cursors start again when it reopens, so a link to a replay must say which generation it means.
+  const generation = element.closest("[data-generation]")?.getAttribute("data-generation");
+  if (generation && text) url.searchParams.set("generation", generation);
+  else if (generation) url.searchParams.delete("generation");
   if (form instanceof HTMLFormElement) {
     if (!drag) submit(form, text);
   } else if (element.closest("[data-live]")) {

@@ -106,7 +106,7 @@ def test_a_working_day(hands, make_server, sign_in):
     expect(conversation).to_contain_text("maya retried")
 
     you.replay_to_just_before("failed on attempt 1")
-    expect(page).to_have_url(re.compile(r"\?cursor=\d+$"))
+    expect(page).to_have_url(re.compile(r"\?cursor=\d+&generation=1$"))
     expect(page.locator("#timeline")).to_have_attribute("data-position", page.url.rpartition("=")[2])
     expect(conversation).to_contain_text("approved")
     expect(conversation).not_to_contain_text("failed")

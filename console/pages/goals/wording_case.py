@@ -77,8 +77,11 @@ def _change(event: e.DetailsChanged, actor: str, who: str) -> Words:
             return news(f"{who} took over: automatic replies are off", "user", "info")
         case "hand_back":
             return news(f"{who} handed it back: automatic replies are on", "bot", "info")
+        case "set" if event.parts:
+            parts = [f"priority to {details.priority}" if part == "priority" else part for part in event.parts]
+            return news(f"{who} changed the {' and the '.join(parts)}", "pencil")
         case "set":
-            return news(f"{who} changed the details; the priority is {details.priority}", "pencil")
+            return bookkeeping(f"{who} saved the details unchanged")
     return bookkeeping(f"The {event.change} was updated")
 
 

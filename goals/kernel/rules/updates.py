@@ -95,7 +95,9 @@ def set_details(turn: Turn, command: c.SetDetails) -> Outcome:
         if too_large := oversize("`fields`", fields, limits.FIELDS_BYTES):
             raise InvalidRequest(too_large)
         details = replace(details, fields=turn.keep(fields))
-    turn.emit(e.DetailsChanged("set", details))
+    settable = ("priority", "subject", "fields", "summary")
+    parts = tuple(part for part in settable if getattr(details, part) != getattr(turn.case.details, part))
+    turn.emit(e.DetailsChanged("set", details, parts))
     return APPLIED
 
 
