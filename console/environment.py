@@ -7,9 +7,11 @@ import secrets
 import tempfile
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass, field
 from ipaddress import ip_network
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 import environ
 from django.core.exceptions import ImproperlyConfigured
@@ -67,6 +69,53 @@ def redis_url() -> str:
     if url and not url.startswith(("redis://", "rediss://")):
         raise ImproperlyConfigured("REDIS_URL must start with redis:// or rediss://.")
     return url
+
+
+def oidc_apps() -> list[dict[str, Any]]:
+    """The provider for single sign-on, if there is one, as allauth wants it."""
+    issuer, client_id = text("OUTLAST_OIDC_ISSUER").rstrip("/"), text("OUTLAST_OIDC_CLIENT_ID")
+    if not issuer and not client_id:
+        return []
+    if not client_id or not re.match(r"https://[^/]|http://(localhost|127\.0\.0\.1)(:\d+)?(/|$)", issuer):
+        raise ImproperlyConfigured(
+            "Single sign-on needs OUTLAST_OIDC_CLIENT_ID, and an https:// address in OUTLAST_OIDC_ISSUER."
+        )
+    return [
+        {
+            "provider_id": "sso",
+            "name": text("OUTLAST_OIDC_NAME", "single sign-on"),
+            "client_id": client_id,
+            "secret": text("OUTLAST_OIDC_CLIENT_SECRET"),
+            "settings": {"server_url": issuer, "oauth_pkce_enabled": True},
+        }
+    ]
+
+
+@dataclass(frozen=True)
+class AccountMail:
+    sender: str
+    smtp: dict[str, Any] = field(repr=False)  # the arguments of Django's SMTP backend
+
+
+def account_mail() -> AccountMail | None:
+    if not (url := text("OUTLAST_MAIL_URL")):
+        return None
+    try:
+        parts = urlsplit(url)
+        usual_port = {"smtp": 25, "smtp+starttls": 587, "smtps": 465}[parts.scheme]
+        port = parts.port or usual_port
+    except (KeyError, ValueError):
+        port = 0
+    if not port or not parts.hostname or (parts.username and parts.scheme == "smtp"):
+        raise ImproperlyConfigured(
+            "OUTLAST_MAIL_URL must look like smtp+starttls://user:password@host or smtps://user:password@host, "
+            "with the password percent-encoded. Plain smtp://host takes no password."
+        )
+    if "@" not in (sender := text("OUTLAST_MAIL_FROM")):
+        raise ImproperlyConfigured("OUTLAST_MAIL_URL needs the sender's address in OUTLAST_MAIL_FROM.")
+    account = {"username": unquote(parts.username or ""), "password": unquote(parts.password or "")}
+    security = {"use_tls": parts.scheme == "smtp+starttls", "use_ssl": parts.scheme == "smtps"}
+    return AccountMail(sender, {"host": parts.hostname, "port": port, **account, **security})
 
 
 def secret_key(data_dir: Path) -> str:

@@ -37,6 +37,7 @@ INSTALLED_APPS = [
     "goals.webhooks",
     "goals.deliveries",
     "console",
+    "console.accounts",
     "console.intake.mail",
     "console.pages",
     "console.pages.changes",
@@ -48,6 +49,9 @@ INSTALLED_APPS = [
     "django.forms",
     "allauth",
     "allauth.account",
+    "allauth.mfa",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.openid_connect",
     "django_htmx",
     "ninja",
     "template_partials",
@@ -118,6 +122,27 @@ ACCOUNT_LOGIN_METHODS = {"username"}
 ACCOUNT_SIGNUP_FIELDS = ["username*", "password1*"]
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_SESSION_REMEMBER = True
+ACCOUNT_EMAIL_UNKNOWN_ACCOUNTS = False
+ACCOUNT_RATE_LIMITS = {"login_failed": "20/m/ip,5/15m/key", "reset_password": "20/m/ip,3/15m/key"}
+PASSWORD_RESET_TIMEOUT = 3_600
+MFA_ADAPTER = "console.accounts.two_factor.Adapter"
+MFA_ALLOW_UNVERIFIED_EMAIL = True  # an address never finds an account, so claiming one keeps nobody out
+MFA_TOTP_ISSUER = "Outlast"
+MFA_TOTP_TOLERANCE = 1
+SOCIALACCOUNT_ADAPTER = "console.accounts.sso.Adapter"
+SOCIALACCOUNT_PROVIDERS = {"openid_connect": {"APPS": environment.oidc_apps()}}
+
+# Not Django's EMAIL_ settings, on which a workspace's own mail server could fall back.
+ACCOUNT_MAIL = environment.account_mail()
+
+# Only allauth uses the cache. In memory, each process would count failed attempts by itself.
+CACHES = {
+    "default": {
+        "BACKEND": "django.core.cache.backends.db.DatabaseCache",
+        "LOCATION": "tenancy_signincount",
+        "OPTIONS": {"MAX_ENTRIES": 50_000},
+    }
+}
 
 # Hosts and headers
 

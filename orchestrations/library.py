@@ -16,6 +16,7 @@ from orchestrations.spec.graph import Graph
 from orchestrations.spec.issues import Issue
 from orchestrations.spec.validate import validate
 from orchestrations.spec.workflow import Workflow
+from orchestrations.tenancy import audit
 from orchestrations.tenancy.access import Caller
 from orchestrations.tenancy.models import Team, Workspace
 
@@ -115,7 +116,9 @@ def publish(
     reviewed = review(caller.workspace, row.draft)
     if reviewed.obstacles:
         raise OrchestrationInvalid(reviewed.obstacles)
-    return add_version(row, reviewed.workflows, caller.actor.name, note)
+    version = add_version(row, reviewed.workflows, caller.actor.name, note)
+    audit.record(caller.workspace, caller.actor.name, f"Published version {version.number} of “{row.name or row.slug}”")
+    return version
 
 
 def add_version(row: Orchestration, used: dict[str, Workflow], published_by: str, note: str = "") -> Version:
@@ -140,6 +143,7 @@ def archive(caller: Caller, orchestration_id: str, expected_updated_at_ms: int |
         return row
     require_unchanged(row.updated_at_ms, expected_updated_at_ms)
     row.archived = True
+    audit.record(caller.workspace, caller.actor.name, f"Archived “{row.name or row.slug}”")
     return _saved(row, row.draft)
 
 

@@ -14,6 +14,7 @@ from orchestrations.models import Orchestration, PastWorkflow, StoredWorkflow, V
 from orchestrations.spec.documents import Json
 from orchestrations.spec.workflow import Workflow
 from orchestrations.spec.workflow_checks import require_runnable
+from orchestrations.tenancy import audit
 from orchestrations.tenancy.access import Caller
 from orchestrations.tenancy.models import Workspace
 
@@ -83,11 +84,13 @@ def overwrite(row: StoredWorkflow, workflow: Workflow) -> StoredWorkflow:
     return row
 
 
+@transaction.atomic
 def delete(caller: Caller, automation_id: str) -> None:
     require_author(caller)
     row = get(caller.workspace, automation_id)
     _remember(row)
     row.delete()
+    audit.record(caller.workspace, caller.actor.name, f"Deleted the workflow “{row.definition.name or automation_id}”")
 
 
 def _remember(row: StoredWorkflow) -> None:

@@ -1,1 +1,4 @@
-"""Signing in and out, and the guard that every page stands behind. The API uses tokens and nothing from here."""
+"""Getting in: the first admin, invitations, passwords, two-factor, single sign-on, and the guard of every page.
+
+django-allauth does the signing in. The API uses tokens and nothing from here.
+"""

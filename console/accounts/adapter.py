@@ -1,12 +1,46 @@
 from typing import Any
 
 from allauth.account.adapter import DefaultAccountAdapter
+from django.contrib import messages
 from django.http import HttpRequest
+from django.urls import reverse
+
+from console.accounts import links, mail, sessions
+from orchestrations.tenancy.models import User
+
+# allauth has more, such as "Successfully signed in", which the page that follows shows anyway.
+_MESSAGES = {
+    "account/messages/password_changed.txt": "Your password is changed. Other browsers are signed out.",
+    "account/messages/password_set.txt": "Your password is set",
+    "mfa/messages/totp_activated.txt": "Two-factor is on",
+    "mfa/messages/totp_deactivated.txt": "Two-factor is off",
+    "socialaccount/messages/account_connected.txt": "Single sign-on is linked",
+    "socialaccount/messages/account_connected_other.txt": "That identity is already linked to another account.",
+}
 
 
 class AccountAdapter(DefaultAccountAdapter):  # type: ignore[misc]
+    error_messages = DefaultAccountAdapter.error_messages | {
+        "too_many_login_attempts": "There have been too many failed attempts. Try again in 15 minutes.",
+    }
+
     def is_open_for_signup(self, request: HttpRequest) -> bool:
         return False
 
-    def add_message(self, *args: Any, **kwargs: Any) -> None:
-        """The page that follows already shows that one has signed in or out."""
+    def add_message(self, request: HttpRequest, level: int, message_template: str = "", *_: Any, **__: Any) -> None:
+        if text := _MESSAGES.get(message_template):
+            messages.add_message(request, level, text)
+
+    def is_ajax(self, request: HttpRequest) -> bool:
+        return False
+
+    def is_reauthentication_required(self, **_: Any) -> bool:
+        """Not just after signing in, nor of someone who has neither a password nor a second factor to show."""
+        return not sessions.is_fresh(self.request) and bool(self.get_reauthentication_methods(self.request.user))
+
+    def get_password_change_redirect_url(self, request: HttpRequest) -> str:
+        return reverse("settings_account")
+
+    def send_password_reset_mail(self, user: User, email: str, context: dict[str, Any]) -> None:
+        path = reverse("account_reset_password_from_key", kwargs={"uidb36": context["uid"], "key": context["key"]})
+        mail.send_reset(user, email, links.absolute(self.request, path))

@@ -12,11 +12,12 @@ from django.utils.cache import patch_cache_control
 from django_htmx.http import HttpResponseClientRedirect
 from django_htmx.middleware import HtmxDetails
 
+from console.accounts import sessions
 from orchestrations.tenancy.access import Caller, caller_for
 from orchestrations.tenancy.actor import Role
 from orchestrations.tenancy.models import Membership
 
-WORKSPACE_SESSION_KEY = "workspace_id"
+STALE_TAB = "Another tab changed the account or workspace, so nothing was done. Switch back, or reload this page."
 
 _Params = ParamSpec("_Params")
 
@@ -25,6 +26,7 @@ class PageRequest(HttpRequest):
     """The request as a view behind `signed_in` gets it."""
 
     caller: Caller
+    member: Membership
     htmx: HtmxDetails
 
 
@@ -42,12 +44,15 @@ def signed_in(
         @wraps(view)
         def guarded(request: HttpRequest, /, *args: _Params.args, **kwargs: _Params.kwargs) -> HttpResponseBase:
             page_request = cast(PageRequest, request)
+            member = sessions.membership_or_end(request)
             if not request.user.is_authenticated:
                 return _to_sign_in(page_request)
-            caller = session_caller(request)
-            if caller is None:
+            if member is None:
                 return render(request, "account/no_workspace.html", status=403)
-            page_request.caller = caller
+            if request.headers.get("Viewer", viewer_of(member)) != viewer_of(member):
+                return HttpResponse(STALE_TAB, status=409, content_type="text/plain; charset=utf-8")
+            caller = caller_for(member)
+            page_request.caller, page_request.member = caller, member
             if not caller.actor.at_least(role):
                 return render(request, "403.html", {"needed_role": role}, status=403)
             response = view(page_request, *args, **kwargs)
@@ -60,24 +65,17 @@ def signed_in(
     return decorate
 
 
-def session_caller(request: HttpRequest) -> Caller | None:
-    """The visitor in the workspace that they signed in to, or else in the first that they joined.
-
-    It is read anew for each request, so a changed role or a removal takes effect at once.
-    """
-    if not request.user.is_authenticated:
-        return None
-    memberships = list(Membership.objects.filter(user=request.user).select_related("workspace", "user").order_by("pk"))
-    chosen_id = request.session.get(WORKSPACE_SESSION_KEY)
-    candidates = [membership for membership in memberships if membership.workspace_id == chosen_id] or memberships
-    return caller_for(candidates[0]) if candidates else None
+def viewer_of(member: Membership) -> str:
+    """The same as a page's `data-viewer`, which its scripts send as the header `Viewer`."""
+    return f"{member.workspace_id}:{member.user_id}"
 
 
 def caller_context(request: HttpRequest) -> dict[str, Caller | None]:
     """Gives templates `caller`, also on error pages, which no guard has seen."""
     if hasattr(request, "caller"):
         return {"caller": request.caller}
-    return {"caller": session_caller(request) if hasattr(request, "user") else None}
+    member = sessions.membership(request) if hasattr(request, "user") else None
+    return {"caller": caller_for(member) if member else None}
 
 
 def _to_sign_in(request: PageRequest) -> HttpResponse:

@@ -84,21 +84,21 @@ def get_subscription(request: ApiRequest, subscription_id: str) -> HttpResponse:
 
 @router.put("/subscriptions/{subscription_id}")
 def change_subscription(request: ApiRequest, subscription_id: str, body: SubscriptionSettings) -> HttpResponse:
-    destinations.change(_subscription(request, subscription_id), body)
+    destinations.change(request.auth, _subscription(request, subscription_id), body)
     return get_subscription(request, subscription_id)
 
 
 @router.delete("/subscriptions/{subscription_id}")
 def unsubscribe(request: ApiRequest, subscription_id: str) -> HttpResponse:
     """What is waiting for it is dropped."""
-    destinations.remove(_subscription(request, subscription_id))
+    destinations.remove(request.auth, _subscription(request, subscription_id))
     return answer({"subscription": None})
 
 
 @router.post("/subscriptions/{subscription_id}/secret")
 def replace_secret(request: ApiRequest, subscription_id: str) -> HttpResponse:
     """Answers `{secret}`, which signs every attempt from now on."""
-    return answer({"secret": destinations.replace_secret(_subscription(request, subscription_id))})
+    return answer({"secret": destinations.replace_secret(request.auth, _subscription(request, subscription_id))})
 
 
 @router.post("/subscriptions/{subscription_id}/test")

@@ -7,7 +7,7 @@ import msgspec
 from django.http import HttpResponse
 from ninja import Router
 
-from console.api.http import ApiRequest, Limit, Position, answer, clamped
+from console.api.http import ApiRequest, Limit, Position, answer, caller_now, clamped
 from console.api.wire import projection, results
 from console.api.wire.records import Records, carried
 from console.server.responses import EndOfStream, EventStream, ServerEvent
@@ -20,7 +20,6 @@ from goals.queries import GoalView
 from orchestrations.errors import NotFound
 from orchestrations.spec.documents import Json
 from orchestrations.spec.shapes import Count, Key, Shape
-from orchestrations.tenancy.access import caller_for_token
 
 router = Router()
 
@@ -157,7 +156,6 @@ def list_events(request: ApiRequest, goal_id: str, cursor: Position = 0, limit: 
 def stream_events(request: ApiRequest, goal_id: str, cursor: Position = 0) -> HttpResponse:
     """Server-sent events: `ready`, then each event after `Last-Event-ID`, or else after `cursor`."""
     queries.goal(request.auth, goal_id)
-    token = request.headers["Authorization"].partition(" ")[2]
     resumed_at = request.headers.get("Last-Event-ID", "").strip()
     if resumed_at and not (resumed_at.isascii() and resumed_at.isdigit() and len(resumed_at) < 16):
         raise InvalidRequest("`Last-Event-ID` must be a cursor.")
@@ -165,7 +163,7 @@ def stream_events(request: ApiRequest, goal_id: str, cursor: Position = 0) -> Ht
 
     def poll() -> Iterator[ServerEvent]:
         nonlocal sent
-        caller = caller_for_token(token)  # a stream must not outlive its token
+        caller = caller_now(request)
         if caller is None:
             raise EndOfStream
         try:

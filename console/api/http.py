@@ -56,6 +56,11 @@ class Bearer(HttpBearer):
         return caller_for_token(token)
 
 
+def caller_now(request: HttpRequest) -> Caller | None:
+    """A stream or a long poll asks again before each look, so that it does not outlive its token or its role."""
+    return caller_for_token(request.headers["Authorization"].partition(" ")[2])
+
+
 class StrictJson(Parser):
     def parse_body(self, request: HttpRequest) -> Json:
         document = request.document = documents.parse(request.body)  # type: ignore[attr-defined]

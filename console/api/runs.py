@@ -7,7 +7,7 @@ import msgspec
 from django.http import HttpResponse
 from ninja import Router
 
-from console.api.http import ApiRequest, Limit, Reason, answer, clamped
+from console.api.http import ApiRequest, Limit, Reason, answer, caller_now, clamped
 from console.api.wire import run_events
 from console.api.wire.records import Records
 from console.server.responses import EndOfStream, EventStream, Pace, ServerEvent
@@ -21,7 +21,6 @@ from goals.kernel.turn import Turn
 from orchestrations import workflows
 from orchestrations.spec.documents import Json
 from orchestrations.spec.shapes import Key, Shape
-from orchestrations.tenancy.access import caller_for_token
 
 router = Router()
 
@@ -57,10 +56,9 @@ def stream_run_events(request: ApiRequest, automation_id: str | None = None, run
     """Server-sent events of runs and their steps, from now on. With `run_id`, all of that run's, from its start."""
     tail = run_queries.Tail(queries.run(request.auth, run_id)[0].state.goal_id if run_id else None)
     topic = topics.goal(_located(run_id)[0]) if run_id else topics.workspace(request.auth.workspace.pk)
-    token = request.headers["Authorization"].partition(" ")[2]
 
     def poll() -> Iterator[ServerEvent]:
-        if (caller := caller_for_token(token)) is None:  # a stream must not outlive its token
+        if (caller := caller_now(request)) is None:
             raise EndOfStream
         for news in tail.read(caller):
             for event in run_events.written(news.view, news.entries):

@@ -4,9 +4,10 @@ from typing import Annotated
 
 from django.http import HttpResponse
 from ninja import Router
+from ninja.errors import AuthenticationError
 from pydantic import Field
 
-from console.api.http import ApiRequest, Limit, answer, answer_exception, clamped
+from console.api.http import ApiRequest, Limit, answer, answer_exception, caller_now, clamped
 from console.api.wire import results
 from console.server.responses import LongPoll
 from goals import claims, engine, queries, topics
@@ -77,7 +78,9 @@ def claim_task(request: ApiRequest, body: Claim) -> HttpResponse:
 
     def attempt() -> HttpResponse | None:
         try:
-            task = _claimed(request.auth, body)
+            if (caller := caller_now(request)) is None:
+                raise AuthenticationError
+            task = _claimed(caller, body)
         except Exception as raised:  # noqa: BLE001 - this runs outside the API's own handler
             return answer_exception(request, raised)
         return answer({"task": task}) if task else None

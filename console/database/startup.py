@@ -15,6 +15,7 @@ from django.db.migrations.executor import MigrationExecutor
 from django.utils.crypto import salted_hmac
 
 from console import environment
+from console.accounts import two_factor
 from orchestrations.tenancy import vault
 from orchestrations.tenancy.models import KeyFingerprint
 
@@ -98,6 +99,7 @@ def _adopt_secret_key() -> None:
     if not KeyFingerprint.objects.filter(fingerprint=current).exists():
         with transaction.atomic():
             vault.reseal_all()
+            two_factor.reseal_all()
             KeyFingerprint.objects.update_or_create(id=1, defaults={"fingerprint": current})
 
 

@@ -38,13 +38,17 @@ SIDEBAR = [
 BELL = Entry("Notifications", "notifications", "bell", counter="console.pages.attention.bell.unread")
 
 SETTINGS = [
-    Entry("Members", "settings_members", "users", "Workspace", Role.ADMIN),
+    Entry("Members", "settings_members", "user", "Workspace", Role.ADMIN),
+    Entry("Teams", "settings_teams", "users", "Workspace", Role.ADMIN),
+    Entry("API tokens", "settings_tokens", "key-round", "Workspace"),
+    Entry("Audit log", "settings_audit", "scroll-text", "Workspace", Role.ADMIN),
     Entry("Connections", "settings_connections", "plug", "Workspace", Role.ADMIN),
     Entry("Webhook triggers", "settings_webhooks", "zap", "Channels", Role.ADMIN),
     Entry("Mailboxes", "settings_mailboxes", "mail", "Channels", Role.ADMIN),
     Entry("Outgoing mail", "settings_mail_out", "send", "Channels", Role.ADMIN),
     Entry("Notifications", "settings_notifications", "bell", "Channels", Role.ADMIN),
     Entry("Subscriptions", "settings_subscriptions", "webhook", "Channels", Role.ADMIN),
+    Entry("Your account", "settings_account", "shield-check", "You"),
 ]
 
 

@@ -4,7 +4,8 @@ from django.contrib.auth import get_user
 from django.http import HttpRequest
 from django.views.decorators.http import require_GET
 
-from console.accounts.guard import PageRequest, session_caller, signed_in
+from console.accounts import sessions
+from console.accounts.guard import PageRequest, signed_in, viewer_of
 from console.server.responses import EndOfStream, EventStream, Pace, ServerEvent
 
 PACE = Pace(gap_s=1 / 3, floor_s=15)
@@ -13,20 +14,14 @@ PACE = Pace(gap_s=1 / 3, floor_s=15)
 @require_GET
 @signed_in()
 def changes(request: PageRequest) -> EventStream:
-    viewer = _viewer(request)
+    viewer = viewer_of(request.member)
 
     def poll() -> list[ServerEvent]:
-        if not viewer or _viewer(_read_anew(request)) != viewer:
+        if sessions.membership(_read_anew(request)) != request.member:
             raise EndOfStream
         return [ServerEvent("changed", viewer)]
 
     return EventStream([f"workspace:{request.caller.workspace.pk}"], poll, pace=PACE)
-
-
-def _viewer(request: HttpRequest) -> str | None:
-    """The same as the page's `data-viewer`."""
-    caller = session_caller(request)
-    return f"{caller.workspace.pk}:{request.user.pk}" if caller else None
 
 
 def _read_anew(request: HttpRequest) -> HttpRequest:

@@ -3,6 +3,7 @@ from django.urls import include, path
 from console.pages import stream, views
 
 urlpatterns = [
+    path("", include("console.pages.access.urls")),
     path("", include("console.pages.deliveries.urls")),
     path("orchestrations/<str:orchestration_id>/", include("console.pages.changes.urls")),
     path("", include("console.pages.goals.urls")),

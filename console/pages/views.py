@@ -1,6 +1,6 @@
 """The routes that the shell itself needs."""
 
-from django.http import Http404, HttpResponse
+from django.http import HttpResponse
 from django.shortcuts import redirect
 from django.utils.html import format_html_join
 from django.views.decorators.http import require_safe
@@ -20,7 +20,4 @@ def counts(request: PageRequest) -> HttpResponse:
 @require_safe
 @signed_in()
 def settings(request: PageRequest) -> HttpResponse:
-    links = navigation.links(navigation.SETTINGS, request.caller)
-    if not links:
-        raise Http404
-    return redirect(links[0].url)
+    return redirect(navigation.links(navigation.SETTINGS, request.caller)[0].url)

@@ -18,7 +18,7 @@ from goals.deliveries.notices import Notice
 from goals.deliveries.replies import PATIENCE_MS
 from orchestrations.clock import now_ms
 from orchestrations.spec.shapes import Shape, Word
-from orchestrations.tenancy import vault
+from orchestrations.tenancy import audit, vault
 from orchestrations.tenancy.access import Caller
 from orchestrations.tenancy.models import Membership, Workspace
 
@@ -44,29 +44,36 @@ def find(caller: Caller, public_id: str, kind: Kind | None = None) -> Destinatio
     return found
 
 
+@transaction.atomic
 def subscribe(caller: Caller, given: SubscriptionSettings) -> tuple[Destination, str]:
     """With its signing secret, which cannot be read again. It gets the events from now on."""
     subscription, secret = _new(caller, Kind.SUBSCRIPTION), _new_secret()
     subscription.secret = vault.seal(secret)
     _describe(subscription, given)
     subscription.save()
+    _record(caller, "Added", subscription)
     return subscription, secret
 
 
-def change(subscription: Destination, given: SubscriptionSettings) -> None:
+@transaction.atomic
+def change(caller: Caller, subscription: Destination, given: SubscriptionSettings) -> None:
     """What is waiting goes to the new URL, at once."""
     _describe(subscription, given)
     rows = Destination.objects.filter(pk=subscription.pk)
     rows.update(name=subscription.name, url=subscription.url, events=subscription.events)
+    _record(caller, "Changed", subscription)
     try_now(subscription)
 
 
-def replace_secret(subscription: Destination) -> str:
+@transaction.atomic
+def replace_secret(caller: Caller, subscription: Destination) -> str:
     secret = _new_secret()
     Destination.objects.filter(pk=subscription.pk).update(secret=vault.seal(secret))
+    _record(caller, "Replaced the secret of", subscription)
     return secret
 
 
+@transaction.atomic
 def add_chat(caller: Caller, name: str, url: str, audience: str) -> Destination:
     """Whoever has such a URL can post to the room, so all of it but the host is a secret."""
     chat = _new(caller, Kind.CHAT)
@@ -74,6 +81,7 @@ def add_chat(caller: Caller, name: str, url: str, audience: str) -> Destination:
     chat.url, chat.secret, chat.audience = httpx.URL(url).host, vault.seal(url), audience
     chat.name = name or chat.url
     chat.save()
+    _record(caller, "Added", chat)
     return chat
 
 
@@ -84,6 +92,7 @@ def set_notification_mail(caller: Caller, addresses: Mapping[Membership, str], *
     for member, address in addresses.items():
         checked = address and mail.checked_address(f"member_{member.pk}", address)
         Contact.objects.update_or_create(membership=member, defaults={"address": checked})
+    audit.record(caller.workspace, caller.actor.name, "Changed who gets notifications by mail")
     if on and mail.server_of(caller.workspace.pk):
         Destination.objects.get_or_create(workspace=caller.workspace, kind=Kind.MAIL)
     else:
@@ -132,8 +141,9 @@ def discard(destination: Destination, event_ids: Sequence[str] | None = None) ->
 
 
 @transaction.atomic
-def remove(destination: Destination) -> None:
+def remove(caller: Caller, destination: Destination) -> None:
     _lock(destination)
+    _record(caller, "Removed", destination)
     backlog.announce(destination)
     Destination.objects.filter(pk=destination.pk).delete()
 
@@ -144,6 +154,15 @@ def in_trouble(workspace: Workspace) -> QuerySet[Destination]:
     stuck = Q(Exists(theirs.filter(due_at_ms__isnull=False)), failing_since_ms__lt=now_ms() - PATIENCE_MS)
     rows: QuerySet[Destination] = Destination.objects.of(workspace)
     return rows.filter(Exists(theirs.filter(due_at_ms=None)) | stuck).order_by("pk")
+
+
+def _record(caller: Caller, did: str, destination: Destination) -> None:
+    """Of an address it gives only the host, since the rest may be a secret."""
+    if destination.kind == Kind.SUBSCRIPTION:
+        what = f"the subscription “{destination.name}”, which goes to {httpx.URL(destination.url).host}"
+    else:
+        what = f"the chat room “{destination.name}”" if destination.kind == Kind.CHAT else "notifications by mail"
+    audit.record(caller.workspace, caller.actor.name, f"{did} {what}")
 
 
 def _chosen(destination: Destination, event_ids: Sequence[str] | None) -> QuerySet[Delivery]:

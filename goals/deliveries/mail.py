@@ -10,7 +10,7 @@ from goals.deliveries.failures import InvalidSetting, Rejected, outside, require
 from goals.deliveries.letters import Letter, composed, new_message_id, plain_address
 from goals.deliveries.models import Destination, Kind, MailServer, Transport
 from orchestrations.spec.shapes import Shape, Word
-from orchestrations.tenancy import vault
+from orchestrations.tenancy import audit, vault
 from orchestrations.tenancy.access import Caller
 
 NO_SERVER = "No mail server is set up. An admin can add one under Settings, Outgoing mail."
@@ -80,6 +80,8 @@ def configure(caller: Caller, given: MailSettings) -> MailServer:
     if server.username or server.transport != Transport.SMTP:
         server.secret = _secret_for(server, given.secret, before)
     server.save()
+    through = server.host or server.transport
+    audit.record(caller.workspace, caller.actor.name, f"Set outgoing mail to go through {through}")
     if before is None:
         Destination.objects.get_or_create(workspace=caller.workspace, kind=Kind.MAIL)
     return server
@@ -88,7 +90,8 @@ def configure(caller: Caller, given: MailSettings) -> MailServer:
 @transaction.atomic
 def remove(caller: Caller) -> None:
     require_admin(caller)
-    MailServer.objects.of(caller.workspace).delete()
+    if MailServer.objects.of(caller.workspace).delete()[0]:
+        audit.record(caller.workspace, caller.actor.name, "Removed the server for outgoing mail")
     Destination.objects.of(caller.workspace).filter(kind=Kind.MAIL).delete()
 
 

@@ -16,7 +16,7 @@ from orchestrations import workflows
 from orchestrations.authoring import as_document, next_stamp_ms, require_author
 from orchestrations.clock import now_ms
 from orchestrations.spec.documents import Json
-from orchestrations.tenancy import vault
+from orchestrations.tenancy import audit, vault
 from orchestrations.tenancy.access import Caller
 from orchestrations.tenancy.models import Workspace
 
@@ -95,6 +95,7 @@ def create(caller: Caller, automation_id: str, settings: Settings, secret: str |
     _apply(trigger, settings)
     secret = _give_secret(trigger, secret)
     trigger.save()
+    _record(caller, "Added", trigger)
     return trigger, secret
 
 
@@ -105,7 +106,10 @@ def update(caller: Caller, trigger: Trigger, settings: Settings) -> Trigger:
     if settings.signature_scheme not in (None, trigger.signature_scheme):
         with suppress(vault.Unreadable):  # it has to be replaced anyway, and is checked then
             signatures.require_usable(vault.unseal(trigger.secret), str(settings.signature_scheme))
+    was_enabled = trigger.enabled
     _apply(trigger, settings)
+    switched = "Switched on" if trigger.enabled else "Switched off"
+    _record(caller, "Changed" if trigger.enabled == was_enabled else switched, trigger)
     return _saved(trigger)
 
 
@@ -117,6 +121,7 @@ def rotate(caller: Caller, trigger: Trigger, secret: str | None = None) -> tuple
     secret = _give_secret(trigger, secret)
     trigger.secret_version += 1
     trigger.rotated_at_ms, trigger.rotated_by = now_ms(), caller.actor.name
+    _record(caller, "Replaced the secret of", trigger)
     return _saved(trigger), secret
 
 
@@ -124,6 +129,7 @@ def rotate(caller: Caller, trigger: Trigger, secret: str | None = None) -> tuple
 def delete(caller: Caller, trigger: Trigger) -> None:
     require_author(caller)
     locked(trigger.pk).delete()
+    _record(caller, "Deleted", trigger)
 
 
 def deliveries(trigger: Trigger) -> QuerySet[Delivery]:
@@ -141,6 +147,10 @@ def tallies(trigger: Trigger) -> dict[str, Tally]:
     """Its deliveries, by status."""
     rows = trigger.deliveries.values_list("status").annotate(Count("pk"), Max("received_at_ms"))
     return {status: Tally(count, last_at_ms) for status, count, last_at_ms in rows}
+
+
+def _record(caller: Caller, did: str, trigger: Trigger) -> None:
+    audit.record(caller.workspace, caller.actor.name, f"{did} the webhook trigger “{trigger.name}”")
 
 
 def _apply(trigger: Trigger, settings: Settings) -> None:

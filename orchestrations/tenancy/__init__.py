@@ -1,1 +1,4 @@
-"""Workspaces and the people, teams and tokens in them. `actor` is pure, so that the kernel can use it."""
+"""Workspaces and their people, teams, tokens, connections and audit log.
+
+`actor` is pure, so that the kernel can use it.
+"""

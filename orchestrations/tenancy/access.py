@@ -11,6 +11,7 @@ from django.db import connection, models, transaction
 from orchestrations import statements
 from orchestrations.clock import now_ms
 from orchestrations.errors import Invalid
+from orchestrations.tenancy import audit
 from orchestrations.tenancy.actor import Actor, Role
 from orchestrations.tenancy.models import LoginLink, Membership, Token, User, Workspace
 
@@ -51,7 +52,7 @@ def caller_for(membership: Membership) -> Caller:
 def caller_for_token(token: str) -> Caller | None:
     """One query, and every few minutes a write that records the token's use."""
     at_ms = now_ms()
-    rows = statements.run(_CALLER_FOR_DIGEST, [_digest(token), at_ms])
+    rows = statements.run(_CALLER_FOR_DIGEST, [digest_of(token), at_ms])
     if not rows:
         return None
     token_id, last_used_at_ms, workspace_id, slug, name, username, role, _ = rows[0]
@@ -70,39 +71,68 @@ def find_member(workspace_slug: str, username: str) -> Membership | None:
 
 @transaction.atomic
 def ensure_member(workspace_slug: str, username: str, role: Role) -> Membership:
-    """Creates what is missing. Someone who is already a member gets the role."""
-    _check_name(Workspace(slug=workspace_slug), "slug", "workspace")
-    _check_name(User(username=username), "username", "user")
+    """For the command line. It creates what is missing. Someone who is already a member gets the role."""
+    check_name(Workspace(slug=workspace_slug), "slug", "workspace")
+    check_name(User(username=username), "username", "user")
     workspace, _ = Workspace.objects.get_or_create(slug=workspace_slug, defaults={"name": workspace_slug})
+    home = workspace if role == Role.SERVICE else None
     user, _ = User.objects.get_or_create(
-        username__iexact=username, defaults={"username": username, "password": make_password(None)}
+        username__iexact=username, defaults={"username": username, "password": make_password(None), "home": home}
     )
-    membership, _ = Membership.objects.update_or_create(workspace=workspace, user=user, defaults={"role": Role(role)})
+    membership, is_new = Membership.objects.get_or_create(workspace=workspace, user=user, defaults={"role": Role(role)})
+    if is_new:
+        audit.record(workspace, audit.COMMAND_LINE, f"Added {user.username} as {role}")
+    give_role(membership, Role(role), audit.COMMAND_LINE)
     return membership
 
 
-def issue_token(membership: Membership, name: str = "", expires_at_ms: int | None = None) -> str:
+def give_role(membership: Membership, role: Role, by: str) -> None:
+    """Whoever stops being an admin could otherwise come back as one through an invitation of their own."""
+    if membership.role == role:
+        return
+    text = f"Changed the role of {membership.user.username} from {membership.role} to {role}"
+    audit.record(membership.workspace, by, text)
+    membership.role = role
+    membership.save(update_fields=["role"])
+    membership.invitations.all().delete()
+
+
+@transaction.atomic
+def issue_token(
+    membership: Membership, name: str = "", expires_at_ms: int | None = None, by: str = audit.COMMAND_LINE
+) -> str:
     """The only time that the token can be read."""
     token = TOKEN_PREFIX + secrets.token_urlsafe(32)
-    Token.objects.create(membership=membership, digest=_digest(token), name=name, expires_at_ms=expires_at_ms)
+    row = Token.objects.create(membership=membership, digest=digest_of(token), name=name, expires_at_ms=expires_at_ms)
+    audit.record(membership.workspace, by, f"Made {_named(row)}")
     return token
 
 
-def revoke_token(token: Token) -> None:
-    Token.objects.filter(pk=token.pk, revoked_at_ms=None).update(revoked_at_ms=now_ms())
+@transaction.atomic
+def revoke_token(token: Token, by: str = audit.COMMAND_LINE) -> None:
+    if Token.objects.filter(pk=token.pk, revoked_at_ms=None).update(revoked_at_ms=now_ms()):
+        audit.record(token.membership.workspace, by, f"Revoked {_named(token)}")
 
 
+def _named(token: Token) -> str:
+    return f"{f'the token “{token.name}”' if token.name else 'a token'} for {token.membership.user.username}"
+
+
+@transaction.atomic
 def issue_login_link(membership: Membership) -> str:
     """Returns the link's secret."""
     LoginLink.objects.filter(expires_at_ms__lte=now_ms()).delete()
     secret = secrets.token_urlsafe(32)
-    LoginLink.objects.create(membership=membership, digest=_digest(secret), expires_at_ms=now_ms() + LOGIN_LINK_LIFE_MS)
+    LoginLink.objects.create(
+        membership=membership, digest=digest_of(secret), expires_at_ms=now_ms() + LOGIN_LINK_LIFE_MS
+    )
+    audit.record(membership.workspace, audit.COMMAND_LINE, f"Made a sign-in link for {membership.user.username}")
     return secret
 
 
 def find_login_link(secret: str) -> LoginLink | None:
     links = LoginLink.objects.select_related("membership__workspace", "membership__user")
-    return links.filter(digest=_digest(secret), expires_at_ms__gt=now_ms(), membership__user__is_active=True).first()
+    return links.filter(digest=digest_of(secret), expires_at_ms__gt=now_ms(), membership__user__is_active=True).first()
 
 
 def redeem_login_link(secret: str) -> Membership | None:
@@ -114,12 +144,12 @@ def redeem_login_link(secret: str) -> Membership | None:
     return link.membership if deleted else None
 
 
-def _digest(secret: str) -> str:
+def digest_of(secret: str) -> str:
     """These secrets are 256 random bits, so a slow hash would add nothing."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
-def _check_name(row: models.Model, field: str, what: str) -> None:
+def check_name(row: models.Model, field: str, what: str) -> None:
     try:
         row.clean_fields(exclude=[other.name for other in row._meta.fields if other.name != field])
     except ValidationError as error:

@@ -3,7 +3,7 @@
 from django.db.models import Q, QuerySet
 
 from orchestrations.spec.documents import storable
-from orchestrations.tenancy.models import AuditLine, Workspace
+from orchestrations.tenancy.models import AuditLine, User, Workspace
 
 TEXT_CHARS = 1_000
 # A username holds no space, so these are nobody's.
@@ -17,6 +17,12 @@ def record(workspace: Workspace, who: str, text: str) -> None:
     A line is never erased, so it holds no secret and nothing that a customer wrote.
     """
     AuditLine.objects.create(workspace=workspace, who=who, text=storable(text)[:TEXT_CHARS])
+
+
+def record_for(user: User, text: str, who: str = "") -> None:
+    """For what happens to an account, which concerns every workspace that it opens."""
+    for workspace in Workspace.objects.filter(memberships__user=user):
+        record(workspace, who or user.username, text)
 
 
 def lines(workspace: Workspace, search: str = "") -> QuerySet[AuditLine]:

@@ -10,7 +10,7 @@ from orchestrations import errors, limits
 from orchestrations.authoring import next_stamp_ms
 from orchestrations.spec.headers import header_problem
 from orchestrations.spec.shapes import Id, Shape, Word
-from orchestrations.tenancy import vault
+from orchestrations.tenancy import audit, vault
 from orchestrations.tenancy.access import Caller
 from orchestrations.tenancy.actor import Role
 from orchestrations.tenancy.models import Connection, Workspace
@@ -93,19 +93,24 @@ def create(caller: Caller, new: NewConnection) -> Connection:
     _lock(caller)
     if Connection.objects.of(caller.workspace).filter(name=new.name).exists():
         raise ConnectionExists(f"There is already a connection `{new.name}`.")
+    audit.record(caller.workspace, caller.actor.name, f"Added the connection “{new.name}”")
     return _save(Connection(workspace=caller.workspace, name=new.name, kind=new.kind), new)
 
 
 @transaction.atomic
 def change(caller: Caller, name: str, changes: Changes) -> Connection:
     _lock(caller)
-    return _save(get(caller, name), changes)
+    row = _save(get(caller, name), changes)
+    also = ", and its secret" if "secret" in changes.model_fields_set else ""
+    audit.record(caller.workspace, caller.actor.name, f"Changed the connection “{name}”{also}")
+    return row
 
 
 @transaction.atomic
 def delete(caller: Caller, name: str) -> None:
     _lock(caller)
     get(caller, name).delete()
+    audit.record(caller.workspace, caller.actor.name, f"Deleted the connection “{name}”")
 
 
 def origin(url: str) -> tuple[str, str, int | None] | None:

@@ -32,6 +32,8 @@ class User(AbstractBaseUser):
     username = models.CharField(max_length=150, unique=True, validators=[UnicodeUsernameValidator()])
     email = models.EmailField(blank=True)
     is_active = models.BooleanField(default=True)
+    # A service account belongs to one workspace, whose admins make its tokens. A person belongs to none.
+    home = models.ForeignKey(Workspace, models.SET_NULL, null=True, related_name="+")
 
     objects: ClassVar[BaseUserManager[Self]] = BaseUserManager()
 
@@ -54,6 +56,10 @@ class Membership(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["workspace", "user"], name="one_role_in_a_workspace")]
+
+    @property
+    def is_service_account(self) -> bool:
+        return self.user.home_id == self.workspace_id
 
 
 class Team(models.Model):
@@ -81,6 +87,10 @@ class Token(models.Model):
     last_used_at_ms = models.BigIntegerField(null=True)
     revoked_at_ms = models.BigIntegerField(null=True)
 
+    @property
+    def has_expired(self) -> bool:
+        return self.expires_at_ms is not None and self.expires_at_ms <= now_ms()
+
 
 class LoginLink(models.Model):
     """Signs its member in once: using it deletes it. Only the digest of its secret is kept."""
@@ -88,6 +98,27 @@ class LoginLink(models.Model):
     membership = models.ForeignKey(Membership, models.CASCADE, related_name="login_links")
     digest = models.CharField(max_length=64, unique=True)
     expires_at_ms = models.BigIntegerField()
+
+
+class Invitation(models.Model):
+    """Lets whoever holds its link join, once. It goes with the admin who made it. Only its digest is kept."""
+
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="invitations")
+    invited_by = models.ForeignKey(Membership, models.CASCADE, related_name="invitations")
+    email = models.EmailField()  # says whom it is meant for, and never finds an account
+    role = models.CharField(max_length=20)
+    digest = models.CharField(max_length=64, unique=True)
+    expires_at_ms = models.BigIntegerField()
+
+    objects = WorkspaceQuerySet.as_manager()
+
+
+class SignInCount(models.Model):
+    """The table of Django's database cache, where allauth counts failed attempts for all processes together."""
+
+    cache_key = models.CharField(max_length=255, primary_key=True)
+    value = models.TextField()
+    expires = models.DateTimeField(db_index=True)
 
 
 class AuditLine(models.Model):

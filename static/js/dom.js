@@ -44,6 +44,12 @@ export function isShown(element) {
   return element.getClientRects().length > 0;
 }
 
+/** Whom this page was drawn for. The server refuses a request with it once another tab has switched workspace. */
+export function viewerHeader() {
+  const { viewer } = document.body.dataset;
+  return /** @type {Record<string, string>} */ (viewer ? { Viewer: viewer } : {});
+}
+
 /** @param {string} name */
 export function cookie(name) {
   return document.cookie.split("; ").find((pair) => pair.startsWith(`${name}=`))?.slice(name.length + 1);

@@ -4,7 +4,7 @@
  */
 
 import { isReplaced, report, watch } from "./connection.js";
-import { all } from "./dom.js";
+import { all, viewerHeader } from "./dom.js";
 import { morph } from "./morph.js";
 
 const TIMEOUT_MS = 30_000;
@@ -74,7 +74,12 @@ async function update(url, regions) {
  * @returns {Promise<string | undefined>} nothing if there is nothing new to show
  */
 async function ask(url, regions) {
-  const headers = new Headers({ "HX-Request": "true", "HX-Current-URL": location.href, "Live-Refresh": "true" });
+  const headers = new Headers({
+    "HX-Request": "true",
+    "HX-Current-URL": location.href,
+    "Live-Refresh": "true",
+    ...viewerHeader(),
+  });
   const { version } = regions[0].dataset;
   if (version && regions.every((region) => region.dataset.version === version)) {
     headers.set("Live-Version", encodeURIComponent(version));

@@ -1,5 +1,6 @@
 /** Every page's script. Each module listens on the document, so markup that arrives later needs no setting up. */
 
+import "./copy.js";
 import "./dialogs.js";
 import "./drafts.js";
 import "./keyboard.js";

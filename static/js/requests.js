@@ -1,6 +1,6 @@
 /** Requests that change something: they carry the CSRF token, act once, and say when they are done. */
 
-import { all, cookie, on } from "./dom.js";
+import { all, cookie, on, viewerHeader } from "./dom.js";
 import { controlsIn, revert, stateOf } from "./edits.js";
 
 // Nothing tells a page that its form led to a download, so such a form is freed after a while.
@@ -71,6 +71,7 @@ on("submit", "form[method=post]", (form, event) => {
 });
 
 document.addEventListener("htmx:configRequest", ({ detail }) => {
+  Object.assign(detail.headers, viewerHeader());
   // The cookie, unlike a token in the page, is still right after signing in again in another tab.
   const token = cookie("outlast_csrf");
   if (!token || !isWrite(detail)) return;

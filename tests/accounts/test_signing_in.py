@@ -1,5 +1,4 @@
 import pytest
-from django.core.cache import cache
 from django.test import Client
 
 from console.accounts.links import new_login_path
@@ -13,7 +12,6 @@ PASSWORD = "correct horse battery"
 
 @pytest.fixture
 def ada():
-    cache.clear()  # which counts failed attempts
     membership = ensure_member("acme", "ada", Role.VIEWER)
     membership.user.set_password(PASSWORD)
     membership.user.save()
@@ -97,6 +95,9 @@ def test_a_changed_role_or_a_removal_takes_effect_at_once(visitor, ada):
     assert visitor.get("/who-operates").status_code == 200
 
     ada.delete()
+    assert visitor.get("/who").url == "/accounts/login/?next=/who"
+
+    visitor.post("/accounts/login/", {"login": "ada", "password": PASSWORD})
     removed = visitor.get("/who")
     assert (removed.status_code, "You are not in a workspace" in removed.text) == (403, True)
 

@@ -1,9 +1,10 @@
-"""What the two kinds of mailbox share: finding one, taking its mail, and how it stands."""
+"""What the two kinds of mailbox share: finding and changing one, taking its mail, and how it stands."""
 
 from functools import partial
+from typing import Any
 
 from django.db import transaction
-from django.db.models import QuerySet, Value
+from django.db.models import F, QuerySet, Value
 from django.db.models.functions import Coalesce
 
 from console.intake.mail import receiving
@@ -15,6 +16,7 @@ from orchestrations.clock import now_ms
 from orchestrations.errors import Forbidden, NotFound
 from orchestrations.models import Orchestration
 from orchestrations.spec.documents import storable
+from orchestrations.tenancy import audit
 from orchestrations.tenancy.access import Caller
 from orchestrations.tenancy.actor import Actor, Role
 from orchestrations.tenancy.models import Workspace
@@ -40,6 +42,29 @@ def get(workspace: Workspace, mailbox_id: str) -> Mailbox:
     if found is None:
         raise MailboxNotFound("There is no such mailbox.")
     return found
+
+
+@transaction.atomic
+def add(caller: Caller, box: Mailbox) -> None:
+    box.save()
+    audit.record(caller.workspace, caller.actor.name, f"Added the mailbox “{box.name}”")
+    announce(box)
+
+
+@transaction.atomic
+def change(caller: Caller, box: Mailbox, columns: dict[str, Any]) -> None:
+    """A poll that is under way keeps its lease, but stops at its next mail and reports nothing."""
+    afresh = {"attempt": F("attempt") + 1, "error": "", "failing_since_ms": None, "checked_at_ms": None}
+    Mailbox.objects.filter(pk=box.pk).update(**columns, **afresh)
+    audit.record(caller.workspace, caller.actor.name, f"Changed the mailbox “{box.name}”")
+    announce(box)
+
+
+@transaction.atomic
+def remove(caller: Caller, box: Mailbox) -> None:
+    box.delete()
+    audit.record(caller.workspace, caller.actor.name, f"Removed the mailbox “{box.name}”")
+    announce(box)
 
 
 def makes_cases(orchestration: Orchestration) -> bool:

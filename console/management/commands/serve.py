@@ -9,6 +9,7 @@ from django.conf import settings
 from django.core.management import CommandError, CommandParser
 from django.db import close_old_connections
 
+from console.accounts import first_start
 from console.accounts.links import new_login_path
 from console.asgi import application
 from console.database.startup import prepare_database
@@ -16,7 +17,6 @@ from console.management.base import OutlastCommand
 from console.server.web import WebServer, listen
 from console.server.workers import EmbeddedWorkers
 from orchestrations.tenancy.access import issue_token
-from orchestrations.tenancy.models import Membership
 
 EVERY_ADDRESS = ("0.0.0.0", "::", "")  # noqa: S104
 
@@ -45,7 +45,7 @@ class Command(OutlastCommand):
         name = f"[{name}]" if ":" in name else name
         settings.ALLOWED_HOSTS.append(name)
         url = settings.PUBLIC_URL or f"http://{name}:{listener.getsockname()[1]}"
-        greeting = f"Outlast is running at {url}\n\n" + (_demo_hints(url) if demo else _first_hints())
+        greeting = f"Outlast is running at {url}\n\n" + (_demo_hints(url) if demo else _first_hints(url))
         close_old_connections()
 
         workers = None if web_only else EmbeddedWorkers()
@@ -86,11 +86,8 @@ def _demo_hints(url: str) -> str:
     )
 
 
-def _first_hints() -> str:
+def _first_hints(url: str) -> str:
+    if first_start.is_open():
+        return f"Create the first admin and workspace (the link works once):\n  {url}{first_start.new_path()}\n"
     program = f"{sys.executable} {sys.argv[0]}" if sys.argv[0].endswith(".py") else Path(sys.argv[0]).name
-    who = (
-        "--workspace WORKSPACE --user USER"
-        if Membership.objects.exists()
-        else "--workspace main --user admin --role admin"
-    )
-    return f"For a path that signs you in, run:\n  {program} login_link {who}\n"
+    return f"To sign in without a password, run:\n  {program} login_link --workspace WORKSPACE --user USER\n"

@@ -83,7 +83,7 @@ def discard(request: PageRequest, public_id: str) -> HttpResponse:
 @button()
 def remove(request: PageRequest, public_id: str) -> HttpResponse:
     destination = destinations.find(request.caller, public_id)
-    destinations.remove(destination)
+    destinations.remove(request.caller, destination)
     return back_to(request, list_of(destination), "Removed")
 
 

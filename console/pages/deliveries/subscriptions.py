@@ -37,14 +37,14 @@ def edit(request: PageRequest, public_id: str) -> HttpResponse:
         raise Http404 from None
     initial = {"url": subscription.url, "name": subscription.name, "events": subscription.events}
     form = SubscriptionForm(request.POST or None, initial=initial)
-    form.attempt(lambda: destinations.change(subscription, form.settings()))
+    form.attempt(lambda: destinations.change(request.caller, subscription, form.settings()))
     return done("Saved") if form.is_valid() else _dialog(request, form, "Edit subscription", "Save")
 
 
 @button()
 def replace_secret(request: PageRequest, public_id: str) -> HttpResponse:
     subscription = destinations.find(request.caller, public_id, Kind.SUBSCRIPTION)
-    return _secret(request, destinations.replace_secret(subscription))
+    return _secret(request, destinations.replace_secret(request.caller, subscription))
 
 
 def _dialog(request: PageRequest, form: SubscriptionForm, title: str, verb: str) -> HttpResponse:

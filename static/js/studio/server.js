@@ -1,6 +1,6 @@
 /** The two requests: to look, and to edit. */
 
-import { cookie } from "../dom.js";
+import { cookie, viewerHeader } from "../dom.js";
 import { root } from "./page.js";
 import { isOutline, selected } from "./selection.js";
 
@@ -20,7 +20,7 @@ async function ask(options) {
   for (const handle of selected().slice(0, 2)) url.searchParams.append("selected", handle);
   if (isOutline()) url.searchParams.set("outline", "");
   // As htmx, so that being signed out is a 401 and not a sign-in page.
-  const headers = { "HX-Request": "true", "X-CSRFToken": cookie("outlast_csrf") ?? "" };
+  const headers = { "HX-Request": "true", "X-CSRFToken": cookie("outlast_csrf") ?? "", ...viewerHeader() };
   try {
     const response = await fetch(url, { headers, signal: AbortSignal.timeout(TIMEOUT_MS), ...options });
     return { status: response.status, text: await response.text(), type: response.headers.get("Content-Type") ?? "" };

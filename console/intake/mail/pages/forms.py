@@ -6,7 +6,6 @@ from typing import Any
 
 from django import forms
 from django.core.validators import RegexValidator
-from django.db.models import F
 
 from console.intake.mail import mailboxes
 from console.intake.mail.models import IMAP, Mailbox, Security
@@ -17,6 +16,7 @@ from goals.steps import egress
 from orchestrations import library
 from orchestrations.clock import now_ms
 from orchestrations.tenancy import vault
+from orchestrations.tenancy.access import Caller
 
 _ONE_LINE = RegexValidator(
     r"[\x00-\x1f\x7f]", "It cannot hold a line break or a control character.", inverse_match=True
@@ -52,14 +52,11 @@ class MailboxForm(forms.Form):
         given = self.cleaned_data
         return {"name": given["name"], "orchestration_id": given["orchestration"], "enabled": given["enabled"]}
 
-    def save(self) -> None:
-        """A poll that is under way keeps its lease, but stops at its next mail and reports nothing."""
-        changes = self.changes() | {"error": "", "failing_since_ms": None, "checked_at_ms": None}
+    def save(self, caller: Caller) -> None:
         if self.box.pk:
-            Mailbox.objects.filter(pk=self.box.pk).update(attempt=F("attempt") + 1, **changes)
+            mailboxes.change(caller, self.box, self.changes())
         else:
-            self.filled(changes).save()
-        mailboxes.announce(self.box)
+            mailboxes.add(caller, self.filled(self.changes()))
 
     def filled(self, changes: dict[str, Any]) -> Mailbox:
         for name, value in changes.items():

@@ -46,7 +46,7 @@ def edit(request: PageRequest, mailbox_id: str = "", kind: str = "") -> HttpResp
     form = form_for(box, request.POST if request.method == "POST" else None)
     context: dict[str, object] = {"box": box, "form": form, "kind": KINDS[box.kind], "title": box.name}
     if form.is_valid() and "test" not in request.POST:
-        form.save()
+        form.save(request.caller)
         messages.success(request, f"Saved {form.cleaned_data['name']}")
         return redirect("settings_mailboxes") if box.is_imap else redirect("mailbox", box.mailbox_id)
     if box.pk and not box.is_imap:
@@ -90,7 +90,6 @@ def _tried(request: PageRequest, box: Mailbox) -> str:
 @require_POST
 def remove(request: PageRequest, mailbox_id: str) -> HttpResponse:
     box = _found(request, mailbox_id)
-    box.delete()
-    mailboxes.announce(box)
+    mailboxes.remove(request.caller, box)
     messages.success(request, f"Removed {box.name}")
     return redirect("settings_mailboxes")

@@ -1,0 +1,73 @@
+"""A session is in one workspace at a time, through a membership, and ends with that membership."""
+
+from allauth.account.authentication import get_authentication_records
+from allauth.account.utils import perform_login
+from django.contrib.auth import logout
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.middleware.csrf import rotate_token
+
+from orchestrations.clock import now_ms
+from orchestrations.tenancy import audit
+from orchestrations.tenancy.models import Membership, User
+
+FRESH_MS = 5 * 60_000
+
+_MEMBERSHIP = "membership_id"
+_BEGAN = "began_at_ms"
+_WAYS = {"password": "a password", "socialaccount": "single sign-on", "mfa": "a two-factor code"}
+
+
+def memberships_of(user_pk: int) -> QuerySet[Membership]:
+    return Membership.objects.filter(user__pk=user_pk).select_related("workspace", "user").order_by("pk")
+
+
+def membership(request: HttpRequest) -> Membership | None:
+    """It is read anew for each request, so a changed role or a removal takes effect at once."""
+    if not request.user.is_authenticated:
+        return None
+    theirs, chosen = memberships_of(request.user.pk), request.session.get(_MEMBERSHIP)
+    return (theirs if chosen is None else theirs.filter(pk=chosen)).first()
+
+
+def membership_or_end(request: HttpRequest) -> Membership | None:
+    """Also signs out a visitor who was removed, and settles one who has been added since they signed in."""
+    found = membership(request)
+    if found and _MEMBERSHIP not in request.session:
+        _enter(request, found, "Opened this workspace")
+    elif not found and request.user.is_authenticated and _MEMBERSHIP in request.session:
+        logout(request)
+    return found
+
+
+def sign_in(request: HttpRequest, member: Membership) -> HttpResponse:
+    """For whoever has shown a link. allauth still asks for their second factor."""
+    logout(request)
+    request.session[_MEMBERSHIP] = member.pk
+    response: HttpResponse = perform_login(request, member.user)
+    return response
+
+
+def begin(request: HttpRequest, user: User) -> None:
+    request.session[_BEGAN] = now_ms()
+    theirs, wanted = memberships_of(user.pk), request.session.pop(_MEMBERSHIP, None)
+    if member := theirs.filter(pk=wanted).first() or theirs.first():
+        shown = {record["method"] for record in get_authentication_records(request, user)}
+        ways = [words for method, words in _WAYS.items() if method in shown]
+        _enter(request, member, f"Signed in with {' and '.join(ways)}" if ways else "Signed in")
+
+
+def switch(request: HttpRequest, member: Membership) -> None:
+    """The new CSRF token spoils the plain forms in other tabs. The guard refuses what their scripts send."""
+    rotate_token(request)
+    _enter(request, member, "Opened this workspace")
+
+
+def is_fresh(request: HttpRequest) -> bool:
+    began_at_ms: int = request.session.get(_BEGAN, 0)
+    return now_ms() - began_at_ms < FRESH_MS
+
+
+def _enter(request: HttpRequest, member: Membership, text: str) -> None:
+    request.session[_MEMBERSHIP] = member.pk
+    audit.record(member.workspace, member.user.username, text)

@@ -1,0 +1,66 @@
+from collections.abc import Iterable
+from typing import Any
+
+from django import forms
+from django.contrib.auth.validators import UnicodeUsernameValidator
+from django.core.validators import RegexValidator
+
+from orchestrations.tenancy.actor import Role
+from orchestrations.tenancy.models import Membership
+
+DAY_MS = 86_400_000
+ROLES = [
+    (Role.VIEWER.value, "Viewer: reads everything, and changes nothing"),
+    (Role.SERVICE.value, "Service: also starts goals, sends case events and does tasks"),
+    (Role.OPERATOR.value, "Operator: also answers cases, approves and repairs"),
+    (Role.ADMIN.value, "Admin: also edits, publishes and changes settings"),
+]
+
+_ONE_LINE = RegexValidator(r"[\x00-\x1f\x7f]", "It cannot hold a line break.", inverse_match=True)
+
+
+def _name(**options: Any) -> forms.CharField:
+    options = {"max_length": 150, "validators": [_ONE_LINE], **options}
+    return forms.CharField(widget=forms.TextInput({"autocomplete": "off"}), **options)
+
+
+class RoleForm(forms.Form):
+    role = forms.TypedChoiceField(choices=ROLES, coerce=Role, widget=forms.RadioSelect)
+
+
+class InvitationForm(RoleForm):
+    email = forms.EmailField(label="Mail address", max_length=254, widget=forms.EmailInput({"autocomplete": "off"}))
+    field_order = ["email"]
+
+
+class ServiceAccountForm(RoleForm):
+    name = _name(
+        validators=[UnicodeUsernameValidator(message="Use letters, digits and @ . + - _ only, with no spaces.")],
+        help_text="Such as web-shop. It shows beside all that the program does.",
+    )
+    field_order = ["name"]
+
+
+class TokenForm(forms.Form):
+    name = _name(label="What it is for")
+    life_ms = forms.TypedChoiceField(
+        label="Expires",
+        choices=[*((str(days * DAY_MS), f"In {days} days") for days in (7, 30, 90, 365)), ("never", "Never")],
+        coerce=lambda chosen: None if chosen == "never" else int(chosen),
+        initial=str(90 * DAY_MS),
+    )
+
+
+class SeatsForm(forms.Form):
+    def __init__(self, data: Any, members: Iterable[Membership], seated: Iterable[Membership] = ()) -> None:
+        super().__init__(data, initial={"members": [member.pk for member in seated]})
+        self.fields["members"] = forms.TypedMultipleChoiceField(
+            choices=[(member.pk, member.user.username) for member in members],
+            coerce=int,
+            required=False,
+            widget=forms.CheckboxSelectMultiple,
+        )
+
+
+class TeamForm(SeatsForm):
+    name = _name(help_text="Such as tier-2. Orchestrations refer to it, so it cannot be changed.")

@@ -1,0 +1,150 @@
+"""What an admin does with a workspace's people, service accounts and teams."""
+
+from collections.abc import Collection
+
+from django.db import IntegrityError, transaction
+from django.db.models import QuerySet
+from django.db.models.functions import Lower
+
+from orchestrations import errors
+from orchestrations.tenancy import access, audit
+from orchestrations.tenancy.access import Caller
+from orchestrations.tenancy.actor import Role
+from orchestrations.tenancy.models import Membership, Team, User, Workspace
+
+
+class AdminNeeded(errors.Forbidden):
+    code = "access_forbidden"
+
+
+class Missing(errors.NotFound):
+    code = "access_not_found"
+
+
+class NameTaken(errors.Conflict):
+    code = "name_taken"
+
+
+class LastAdmin(errors.Conflict):
+    code = "last_admin"
+
+
+def all_of(workspace: Workspace) -> QuerySet[Membership]:
+    rows: QuerySet[Membership] = Membership.objects.of(workspace)
+    return rows.select_related("user", "workspace").order_by(Lower("user__username"))
+
+
+def people(workspace: Workspace) -> QuerySet[Membership]:
+    return all_of(workspace).exclude(user__home=workspace)
+
+
+def service_accounts(workspace: Workspace) -> QuerySet[Membership]:
+    return all_of(workspace).filter(user__home=workspace)
+
+
+def get(workspace: Workspace, member_id: int) -> Membership:
+    if found := all_of(workspace).filter(pk=member_id).first():
+        return found
+    raise Missing("There is no such member.")
+
+
+def of_caller(caller: Caller) -> Membership:
+    if found := all_of(caller.workspace).filter(user__username=caller.actor.name).first():
+        return found
+    raise Missing("You are no longer a member.")
+
+
+def new_user(username: str, email: str = "", password: str | None = None, home: Workspace | None = None) -> User:
+    """Never an account that exists already, whoever asks."""
+    user = User(username=User.normalize_username(username), email=email.lower(), home=home)
+    user.set_password(password)
+    access.check_name(user, "username", "user")
+    try:
+        with transaction.atomic():
+            user.save()
+    except IntegrityError:
+        raise NameTaken(f"The name {username} is taken. Choose another.") from None
+    return user
+
+
+@transaction.atomic
+def add_service_account(caller: Caller, name: str, role: Role) -> Membership:
+    """One that was removed comes back under its name, without its tokens."""
+    take_turn(caller)
+    earlier = User.objects.filter(username__iexact=name, home=caller.workspace, memberships=None).first()
+    user = earlier or new_user(name, home=caller.workspace)
+    audit.record(caller.workspace, caller.actor.name, f"Added the service account {user.username} as {role}")
+    return Membership.objects.create(workspace=caller.workspace, user=user, role=role)
+
+
+@transaction.atomic
+def change_role(caller: Caller, member_id: int, role: Role) -> None:
+    take_turn(caller)
+    member = get(caller.workspace, member_id)
+    if role != Role.ADMIN:
+        _require_another_admin(member)
+    access.give_role(member, role, caller.actor.name)
+
+
+@transaction.atomic
+def remove(caller: Caller, member_id: int) -> None:
+    """Their tokens, links and invitations go too. Sessions, streams and long polls end on finding the row gone."""
+    take_turn(caller)
+    member = get(caller.workspace, member_id)
+    _require_another_admin(member)
+    audit.record(caller.workspace, caller.actor.name, f"Removed {member.user.username}")
+    member.delete()
+
+
+def teams(workspace: Workspace) -> QuerySet[Team]:
+    rows: QuerySet[Team] = Team.objects.of(workspace)
+    return rows.prefetch_related("members__user").order_by(Lower("name"))
+
+
+def team(workspace: Workspace, team_id: int) -> Team:
+    if found := teams(workspace).filter(pk=team_id).first():
+        return found
+    raise Missing("There is no such team.")
+
+
+@transaction.atomic
+def add_team(caller: Caller, name: str, member_ids: Collection[int]) -> None:
+    take_turn(caller)
+    if teams(caller.workspace).filter(name__iexact=name).exists():
+        raise NameTaken(f"There is already a team “{name}”.")
+    audit.record(caller.workspace, caller.actor.name, f"Made the team “{name}”")
+    seat(caller, Team.objects.create(workspace=caller.workspace, name=name).pk, member_ids)
+
+
+@transaction.atomic
+def seat(caller: Caller, team_id: int, member_ids: Collection[int]) -> None:
+    """The team then has exactly these members. Its name stays, since definitions refer to it."""
+    take_turn(caller)
+    found = team(caller.workspace, team_id)
+    before, after = set(found.members.all()), set(all_of(caller.workspace).filter(pk__in=member_ids))
+    for member in sorted(before ^ after, key=lambda one: one.user.username):
+        change = "Added {} to the team “{}”" if member in after else "Took {} out of the team “{}”"
+        audit.record(caller.workspace, caller.actor.name, change.format(member.user.username, found.name))
+    found.members.set(after)
+
+
+@transaction.atomic
+def delete_team(caller: Caller, team_id: int) -> None:
+    take_turn(caller)
+    found = team(caller.workspace, team_id)
+    audit.record(caller.workspace, caller.actor.name, f"Deleted the team “{found.name}”")
+    found.delete()
+
+
+def take_turn(caller: Caller) -> None:
+    """Changes take turns and read the caller's role anew, so two admins cannot remove each other at once."""
+    Workspace.objects.select_for_update(no_key=True).get(pk=caller.workspace.pk)
+    if not all_of(caller.workspace).filter(user__username=caller.actor.name, role=Role.ADMIN).exists():
+        raise AdminNeeded("Only an admin can do this.")
+
+
+def _require_another_admin(member: Membership) -> None:
+    """A service account does not count, since it cannot sign in to invite anyone."""
+    admins = people(member.workspace).filter(role=Role.ADMIN, user__is_active=True)
+    if list(admins[:2]) == [member]:
+        raise LastAdmin(f"{member.user.username} is the only admin. Make someone else an admin first.")
