@@ -28,7 +28,7 @@ def test_a_burst_of_wakes_is_paced_and_the_stream_ends_with_the_membership(membe
         control(expel=1)
         count = 2 + len(list(events))
     assert count <= 1 + (time.monotonic() - started_s) / PACE.gap_s
-    assert member.get("/live").status_code == 403
+    assert member.get("/live").status_code == 302
 
 
 def test_the_stream_ends_on_signing_out(member, control):
