@@ -33,7 +33,7 @@ def start_blank(studio, name):
 def start_from(studio, example):
     studio.page.goto("/orchestrations")
     studio.page.get_by_role("button", name="New orchestration").click()
-    studio.page.get_by_role("button", name=f"Use {catalogue.graphs()[example].name}").click()
+    studio.page.get_by_role("button", name=f"Use {catalogue.graphs()[example].name}", exact=True).click()
     studio.settle()
 
 
