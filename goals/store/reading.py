@@ -124,6 +124,14 @@ def _bodies(goal_pk: int, kind: str, state: State, limit: int | None) -> list[st
     return [body for (body,) in reversed(found)]
 
 
+def numbered(goal_pk: int, kind: type[R], numbers: Sequence[int]) -> list[R]:
+    statement = (
+        f"SELECT body FROM goals_record WHERE goal_id = %s AND kind = %s AND number IN ({sql.marks(len(numbers))})"
+    )
+    found = sql.run(statement, [goal_pk, rows.RECORD_KINDS[kind], *numbers]) if numbers else []
+    return [codec.decode(body, kind) for (body,) in found]
+
+
 class StoredLookup:
     """The kernel's `Lookup`, on the database."""
 
