@@ -59,6 +59,7 @@ def make_app() -> Celery:
             "mail": {"task": "mail.sweep", "schedule": SWEEP_EVERY_S, "options": {"expires": SWEEP_EXPIRES_S}},
         },
     )
+    celery.steps["consumer"].add("console.health.workers:Consuming")
     return celery
 
 

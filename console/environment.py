@@ -42,6 +42,13 @@ def choice(name: str, default: str, options: tuple[str, ...]) -> str:
     return value
 
 
+def token(name: str) -> str:
+    value = text(name)
+    if value and not re.fullmatch(r"[!-~]{16,}", value):
+        raise ImproperlyConfigured(f"{name} must be 16 or more ASCII characters with no space: openssl rand -hex 32")
+    return value
+
+
 def hosts(name: str) -> list[str]:
     entries = text(name).lower().replace(",", " ").split()
     for entry in entries:

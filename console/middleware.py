@@ -8,6 +8,9 @@ from django.urls import resolve
 from console.api.http import method_not_allowed
 from orchestrations.spec.documents import storable
 
+# A monitor calls these by whatever address the process has, which no list of hosts could hold.
+FOR_MACHINES = ("/api", "/metrics", "/healthz")
+
 
 class ApiShortcut:
     """Sends an API request straight to its view, with no session, so a cookie can never authorise it."""
@@ -17,7 +20,7 @@ class ApiShortcut:
 
     def __call__(self, request: HttpRequest) -> HttpResponseBase:
         path = request.path_info
-        if path == "/api/docs" or not (path == "/api" or path.startswith("/api/")):
+        if path == "/api/docs" or not (path in FOR_MACHINES or path.startswith("/api/")):
             return self.through_page_middleware(request)
         match = request.resolver_match = resolve(path)
         response: HttpResponseBase = match.func(request, *match.args, **match.kwargs)

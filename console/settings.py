@@ -19,6 +19,7 @@ DATABASES = {"default": environment.database(DATA_DIR)}
 REDIS_URL = environment.redis_url()
 PUBLIC_URL = environment.public_url()
 ALLOWED_PRIVATE_HOSTS = environment.hosts("OUTLAST_ALLOWED_PRIVATE_HOSTS")
+METRICS_TOKEN = environment.token("OUTLAST_METRICS_TOKEN")
 
 WEB_THREADS = environment.count("OUTLAST_WEB_THREADS", 8)
 WORKER_THREADS = environment.count("OUTLAST_WORKER_THREADS", 4)
@@ -38,6 +39,7 @@ INSTALLED_APPS = [
     "goals.deliveries",
     "console",
     "console.accounts",
+    "console.health",
     "console.intake.mail",
     "console.pages",
     "console.pages.changes",
@@ -58,6 +60,7 @@ INSTALLED_APPS = [
 ]
 
 MIDDLEWARE = [
+    "console.health.watching.Requests",
     "django.middleware.security.SecurityMiddleware",
     "console.middleware.StorableUrls",
     "console.middleware.ApiShortcut",  # API requests skip all that follows
@@ -151,6 +154,13 @@ _listed_hosts = environment.text("OUTLAST_ALLOWED_HOSTS").replace(",", " ").spli
 ALLOWED_HOSTS = [host for host in ("localhost", "127.0.0.1", "[::1]", _public_host, *_listed_hosts) if host]
 CSRF_TRUSTED_ORIGINS = [PUBLIC_URL] if PUBLIC_URL else []
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https://")
+SECURE_HSTS_SECONDS = 365 * 86_400 if SESSION_COOKIE_SECURE else 0
+SILENCED_SYSTEM_CHECKS = [
+    "security.W005",  # HSTS for subdomains, and
+    "security.W021",  # for browsers' built-in lists, are for the owner of the domain to choose
+    # Only the proxy hears plain HTTP from outside. A redirect here would loop behind one that is not yet trusted.
+    *(["security.W008"] if SESSION_COOKIE_SECURE else []),
+]
 SESSION_COOKIE_NAME = "outlast_session"
 CSRF_COOKIE_NAME = "outlast_csrf"
 
@@ -167,17 +177,19 @@ CONTENT_SECURITY_POLICY = {
     }
 }
 
+_log_level = environment.choice("OUTLAST_LOG_LEVEL", "WARNING", ("DEBUG", "INFO", "WARNING", "ERROR"))
+_log_format = environment.choice("OUTLAST_LOG_FORMAT", "TEXT", ("TEXT", "JSON"))
+
 # With DEBUG off, Django's own configuration would only mail errors to admins.
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {
-        "handlers": ["stderr"],
-        "level": environment.choice("OUTLAST_LOG_LEVEL", "WARNING", ("DEBUG", "INFO", "WARNING", "ERROR")),
-    },
+    "formatters": {"TEXT": {"()": "console.logs.Text"}, "JSON": {"()": "console.logs.Json"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": _log_format}},
+    # Below a warning, libraries log the addresses, headers and bodies that they send, with any secret in them.
+    "root": {"handlers": ["stderr"], "level": "ERROR" if _log_level == "ERROR" else "WARNING"},
     "loggers": {
+        **{package: {"level": _log_level} for package in ("console", "goals", "orchestrations")},
         "django": {"handlers": []},
         "httpcore": {"level": "WARNING"},  # below that it logs headers, which may echo a secret
         "django.request": {"level": "ERROR"},  # a refusal is the caller's news, not the operator's

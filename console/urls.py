@@ -7,6 +7,7 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("console.api.urls")),
     path("demo/customer", customer.write, name="demo_customer"),
     path("", include("console.accounts.urls")),
+    path("", include("console.health.urls")),
     path("", include("console.pages.urls")),
     path("", include("console.pages.connections.urls")),
 ]

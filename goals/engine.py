@@ -7,7 +7,7 @@ from functools import partial
 
 from django.db import transaction
 
-from goals import dispatch, live, topics
+from goals import dispatch, live, logs, topics
 from goals.kernel import commands as c
 from goals.kernel.agenda import agenda
 from goals.kernel.case_state import Details
@@ -142,6 +142,7 @@ def _generation(home: Home, command: c.OpenCase, actor: Actor) -> Done:
 
 
 def _apply(goal: StoredGoal, command: Command, actor: Actor) -> Done:
+    logs.current_goal.set(goal.state.goal_id)
     deciding = partial(decide, goal.state, command, actor, now_ms(), StoredLookup(goal.home))
     once, owner = command.once(), c.key_owner(goal.state, command)
     # A worker's report is fenced, so its repeat is sure to be refused, and only then is its receipt worth reading.
@@ -157,6 +158,7 @@ def _finish(
 ) -> Done:
     """Writes the decision, its receipt and the due rows, and starts a case's next generation if there is to be one."""
     state, once, batch = decision.state, command.once(), sql.Batch()
+    logs.current_goal.set(state.goal_id)
     if once and decision.receipt:
         writing.add_receipt(batch, c.key_owner(state, command), once, decision.receipt)
     was_due, is_due = agenda(before.state) if before else [], agenda(state)
@@ -171,7 +173,7 @@ def _finish(
     ]
     if decision.ledger.entries:
         woken += [topics.goal(state.goal_id), topics.workspace(home.workspace_pk)]
-    transaction.on_commit(partial(_announce, woken, calls), robust=True)
+    transaction.on_commit(partial(_announce, decision, woken, calls), robust=True)
 
     view, outcome = Turn(state, actor, now_ms(), StoredLookup(home)), decision.outcome
     if then := decision.then:
@@ -183,6 +185,7 @@ def _finish(
     return Done(home, view, outcome, decision.ledger.entries, decision.repeated, created, decision.refusal)
 
 
-def _announce(woken: list[str], calls: list[due.Call]) -> None:
+def _announce(decision: Decision, woken: list[str], calls: list[due.Call]) -> None:
+    logs.committed(decision.state.goal_id, decision.ledger.entries)
     live.wake(woken)
     dispatch.send(calls)

@@ -83,9 +83,9 @@ class Renewer:
         except Refusal:
             self._forget(hold)
         except (OperationalError, InterfaceError) as error:
-            logger.warning("A step's lease could not be renewed: %s", error)
+            logger.warning("A step's lease could not be renewed: %s", error, extra={"goal_id": hold.goal_id})
         except Exception:  # one goal must not cost the others their leases
-            logger.exception("The lease of a step of %s could not be renewed", hold.goal_id)
+            logger.exception("A step's lease could not be renewed", extra={"goal_id": hold.goal_id})
 
 
 renewer = Renewer()

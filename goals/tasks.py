@@ -31,7 +31,7 @@ def isolated(goal_pk: int, kind: DueKind, number: int) -> Iterator[None]:
     except (OperationalError, InterfaceError) as error:
         logger.warning("Due work will wait until the database is back: %s", error)
     except Exception as error:
-        logger.exception("The goal in row %d could not go on", goal_pk)
+        logger.exception("A goal could not go on")
         due.put_off(goal_pk, kind, number, f"{type(error).__name__}: {error}"[:500], now_ms())
 
 

@@ -38,6 +38,11 @@ def queue(page):
 
 
 @shot
+def reports(page):
+    page.goto("/reports?orchestration=support")
+
+
+@shot
 def case(page):
     open_case(page, "ticket-1002")
 

@@ -13,7 +13,15 @@ from tests.support.server import PROJECT_DIR
 def test_no_migration_is_missing():
     # Named, because Django passes over an app that has no migrations at all.
     call_command(
-        "makemigrations", "tenancy", "orchestrations", "goals", "deliveries", "webhooks", "--check", "--dry-run"
+        "makemigrations",
+        "tenancy",
+        "orchestrations",
+        "goals",
+        "deliveries",
+        "webhooks",
+        "health",
+        "--check",
+        "--dry-run",
     )
 
 

@@ -48,6 +48,7 @@ SETTINGS = [
     Entry("Outgoing mail", "settings_mail_out", "send", "Channels", Role.ADMIN),
     Entry("Notifications", "settings_notifications", "bell", "Channels", Role.ADMIN),
     Entry("Subscriptions", "settings_subscriptions", "webhook", "Channels", Role.ADMIN),
+    Entry("System health", "settings_health", "heart-pulse", "Installation", Role.ADMIN),
     Entry("Your account", "settings_account", "shield-check", "You"),
 ]
 

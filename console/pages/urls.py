@@ -10,6 +10,7 @@ urlpatterns = [
     path("", include("console.pages.cases.urls")),
     path("", include("console.pages.attention.urls")),
     path("", include("console.pages.webhooks.urls")),
+    path("", include("console.pages.reports.urls")),
     path("live", stream.changes, name="live"),
     path("live/counts", views.counts, name="live_counts"),
     path("settings", views.settings, name="settings"),

@@ -7,14 +7,14 @@ from django.views.decorators.http import require_safe
 
 from console.accounts.guard import PageRequest, signed_in
 from console.pages import navigation
-from console.pages.templatetags.shell import count_element
+from console.pages.templatetags.shell import banner_element, count_element
 
 
 @require_safe
 @signed_in()
 def counts(request: PageRequest) -> HttpResponse:
     elements = [(count_element(name, text),) for name, text in navigation.counts(request.caller).items()]
-    return HttpResponse(format_html_join("", "{}", elements))
+    return HttpResponse(format_html_join("", "{}", [*elements, (banner_element(request.caller),)]))
 
 
 @require_safe

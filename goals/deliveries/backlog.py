@@ -68,7 +68,7 @@ def _attempt(destination: Destination, delivery: Delivery) -> Undelivered | None
     except Undelivered as failure:
         return failure
     except Exception:  # it must still run out of tries, or it would hold up its lane for ever
-        logger.exception("The delivery in row %d could not be sent", delivery.pk)
+        logger.exception("The delivery in row %d could not be sent", delivery.pk, extra={"goal_id": delivery.goal_id})
         return Deferred("Outlast failed on this delivery. The server's log has the cause.")
     return None
 

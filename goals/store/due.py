@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from django.db import transaction
 
+from goals import logs
 from goals.kernel.agenda import Due, DueKind
 from goals.store import sql
 from goals.store.rows import Columns, Home
@@ -80,8 +81,10 @@ def still_due(goal_pk: int, kind: DueKind, number: int) -> tuple[int, str, int] 
         FROM goals_due due JOIN goals_goal goal ON goal.id = due.goal_id
         WHERE due.goal_id = %s AND due.kind = %s AND due.number = %s
     """
-    found = sql.run(statement, [goal_pk, kind, number])
-    return (found[0][0], found[0][1], found[0][2]) if found else None
+    for workspace_pk, goal_id, at_ms in sql.run(statement, [goal_pk, kind, number]):
+        logs.current_goal.set(goal_id)
+        return workspace_pk, goal_id, at_ms
+    return None
 
 
 @transaction.atomic

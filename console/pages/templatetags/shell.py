@@ -5,13 +5,17 @@ from collections.abc import Iterable
 from django import template
 from django.contrib.messages import get_messages
 from django.contrib.messages.storage.base import Message
+from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
+from console.health import status
 from console.pages import marks, navigation, viewer
 from console.pages.responses import is_refresh
 from orchestrations import clock
+from orchestrations.tenancy.access import Caller
+from orchestrations.tenancy.actor import Role
 
 register = template.Library()
 register.simple_tag(clock.now_ms, name="now_ms")
@@ -52,6 +56,16 @@ def count_element(url_name: str, text: str) -> SafeString:
     return format_html(
         '<span class="count" id="count-{}" data-live="{}">{}</span>', url_name, reverse("live_counts"), text
     )
+
+
+@register.simple_tag(takes_context=True)
+def sweep_banner(context: template.Context) -> str:
+    return "" if is_refresh(context["request"]) else banner_element(context["caller"])
+
+
+def banner_element(caller: Caller) -> SafeString:
+    context = {"sweep": status.last_sweep(), "is_admin": caller.actor.at_least(Role.ADMIN)}
+    return render_to_string("health/banner.html", context)
 
 
 @register.simple_tag(takes_context=True)

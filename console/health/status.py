@@ -1,0 +1,96 @@
+"""The state of the installation, as any process can read it. No query here grows with the number of parked goals."""
+
+import time
+from dataclasses import dataclass
+
+from django.conf import settings
+from django.db import connection
+from django.db.models import Count, Min
+
+from console.health.models import Process, Total
+from console.health.pulse import GONE_MS, LAST_SWEEP, Role, pulse
+from goals.models import Due
+from goals.store import due
+from orchestrations.clock import now_ms
+
+FIRST_SWEEP_MS = 10_000  # that a process which has just started waits for, before it says that there is none
+LATE_MS = 10_000
+REDIS_TIMEOUT_S = 2
+
+_KINDS: dict[Role, tuple[str, ...]] = {"deadlines": ("timer",), "steps": ("effect", "reply")}
+
+
+@dataclass(frozen=True)
+class Sweep:
+    at_ms: int | None
+    has_stopped: bool
+
+
+@dataclass(frozen=True)
+class Queue:
+    role: Role
+    workers: int
+    overdue: int
+    late_ms: int  # of the oldest
+
+    @property
+    def is_late(self) -> bool:
+        return self.late_ms > LATE_MS
+
+
+@dataclass(frozen=True)
+class Service:
+    name: str
+    answer_ms: float | None  # none if it did not answer
+
+
+def last_sweep() -> Sweep:
+    stored_ms = Total.objects.filter(name=LAST_SWEEP).values_list("value", flat=True).first()
+    at_ms = max(stored_ms or 0, pulse.swept_at_ms)
+    is_starting = now_ms() - (pulse.started_at_ms or 0) < FIRST_SWEEP_MS
+    return Sweep(at_ms or None, has_stopped=now_ms() - at_ms > GONE_MS and not is_starting)
+
+
+def processes() -> list[Process]:
+    return list(Process.objects.filter(seen_at_ms__gte=now_ms() - GONE_MS).exclude(roles="").order_by("host", "pid"))
+
+
+def having(role: Role, running: list[Process]) -> int:
+    return sum(role in process.roles.split() for process in running)
+
+
+def queues(running: list[Process]) -> list[Queue]:
+    """A goal that keeps throwing is left out: it needs attention, and says nothing about the workers."""
+    at_ms, found = now_ms(), []
+    # Whatever is overdue is about to be swept, or swept again, so the sweep's own index finds it.
+    soon_ms = at_ms + due.LOOKAHEAD_MS + due.RESEND_SWEPT_MS
+    overdue = Due.objects.filter(sweep_at_ms__lte=soon_ms, at_ms__lt=at_ms, failures=0)
+    for role, kinds in _KINDS.items():
+        sums = overdue.filter(kind__in=kinds).aggregate(count=Count("*"), oldest_ms=Min("at_ms"))
+        found.append(Queue(role, having(role, running), sums["count"], at_ms - (sums["oldest_ms"] or at_ms)))
+    return found
+
+
+def database() -> Service:
+    """Raises Django's `Error` if it does not answer."""
+    started_s = time.perf_counter()
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT 1")
+    answer_ms = (time.perf_counter() - started_s) * 1000
+    return Service(f"{connection.display_name} {'.'.join(map(str, connection.get_database_version()))}", answer_ms)
+
+
+def redis() -> Service | None:
+    """None where there is none to ask."""
+    if not settings.REDIS_URL:
+        return None
+    from redis import Redis, RedisError  # slow to import, and the one-process mode never needs it
+
+    started_s = time.perf_counter()
+    timeouts = {"socket_connect_timeout": REDIS_TIMEOUT_S, "socket_timeout": REDIS_TIMEOUT_S}
+    try:
+        with Redis.from_url(settings.REDIS_URL, **timeouts) as client:
+            client.ping()
+    except RedisError:
+        return Service("Redis", None)
+    return Service("Redis", (time.perf_counter() - started_s) * 1000)

@@ -1,0 +1,30 @@
+"""A step in the life of each Celery worker."""
+
+from typing import Any
+
+from celery import bootsteps
+
+from console.celery import DEFAULT_QUEUE, STEPS_QUEUE
+from console.health.pulse import Role, pulse
+
+_ROLES: dict[str, Role] = {DEFAULT_QUEUE: "deadlines", STEPS_QUEUE: "steps"}
+
+
+class Consuming(bootsteps.StartStopStep):
+    """It starts when the worker reaches its broker and stops when that is lost, so only a useful worker is listed."""
+
+    requires = ("celery.worker.consumer.tasks:Tasks",)
+
+    def start(self, parent: Any) -> None:
+        for role in _roles_of(parent):
+            pulse.take_role(role)
+
+    def stop(self, parent: Any) -> None:
+        for role in _roles_of(parent):
+            pulse.give_up_role(role)
+
+    shutdown = stop
+
+
+def _roles_of(consumer: Any) -> list[Role]:
+    return [role for queue, role in _ROLES.items() if queue in consumer.app.amqp.queues.consume_from]

@@ -1,0 +1,99 @@
+"""Column charts. Places are percentages of the plot, so it fills any width while its text keeps its size."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from django.utils import dateformat
+
+GROUP_SHARE = 0.76  # of a day's width; the rest parts it from the next
+DECIMAL_STEPS = tuple(digit * 10**power for power in range(19) for digit in (1, 2, 5))
+DURATION_STEPS_MS = (
+    *DECIMAL_STEPS[:9],
+    *(seconds * 1_000 for seconds in (1, 2, 5, 10, 15, 30)),
+    *(minutes * 60_000 for minutes in (1, 2, 5, 10, 15, 30)),
+    *(hours * 3_600_000 for hours in (1, 2, 3, 6, 12)),
+    *(days * 86_400_000 for days in DECIMAL_STEPS),
+)
+
+
+@dataclass(frozen=True)
+class Series:
+    label: str
+    tone: str
+    values: Sequence[int | None]  # one for each day
+
+
+@dataclass(frozen=True)
+class Column:
+    place: int  # of its series. The second is drawn hollow, so that they differ by more than colour.
+    tone: str
+    x: str
+    y: str
+    width: str
+    height: str
+
+
+@dataclass(frozen=True)
+class Day:
+    x: str
+    width: str
+    words: str
+    columns: list[Column]
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    summary: str
+    series: Sequence[Series]
+    levels: list[str]  # from the top down
+    dates: list[str]
+    days: list[Day]
+
+
+def chart(
+    title: str,
+    dates: Sequence[date],
+    series: Sequence[Series],
+    show: Callable[[int], str] = "{:,}".format,
+    steps: Sequence[int] = DECIMAL_STEPS,
+) -> Chart | None:
+    """None if there is nothing to draw."""
+    highest = max(value or 0 for one in series for value in one.values)
+    if not highest:
+        return None
+    step = next((step for step in steps if 2 * step >= highest), highest)
+    days = [_day(place, dates, series, show, 2 * step) for place in range(len(dates))]
+    shown = [dates[0], dates[len(dates) // 2], dates[-1]] if len(dates) > 4 else dates
+    peaks = [_peak(one, dates, show) for one in series if any(one.values)]
+    summary = f"{title}. {' '.join(peaks)} The table “Day by day” has every value."
+    return Chart(title, summary, series, [show(2 * step), show(step), "0"], [_named(day) for day in shown], days)
+
+
+def _day(place: int, dates: Sequence[date], series: Sequence[Series], show: Callable[[int], str], top: int) -> Day:
+    width = 1 / len(dates)
+    each = width * GROUP_SHARE / len(series)
+    left = width * (place + (1 - GROUP_SHARE) / 2)
+    columns, said = [], []
+    for number, one in enumerate(series):
+        value = one.values[place]
+        said.append(f"{one.label}: {'none' if value is None else show(value)}")
+        if value:
+            height = max(value / top, 0.01)
+            shape = map(_percent, (left + number * each, 1 - height, each * 0.88, height))
+            columns.append(Column(number, one.tone, *shape))
+    return Day(_percent(width * place), _percent(width), "\n".join([_named(dates[place]), *said]), columns)
+
+
+def _peak(series: Series, dates: Sequence[date], show: Callable[[int], str]) -> str:
+    value, day = max(zip((value or 0 for value in series.values), dates, strict=True))
+    return f"{series.label} is highest on {_named(day)}, at {show(value)}."
+
+
+def _named(day: date) -> str:
+    return dateformat.format(day, "j M")
+
+
+def _percent(share: float) -> str:
+    return f"{share:.3%}"

@@ -1,0 +1,76 @@
+"""Which orchestration and which days."""
+
+from datetime import date, timedelta
+from typing import Any
+
+from django import forms
+from django.http import QueryDict
+from django.utils import timezone
+
+from console.pages import times
+from goals.reports import reading
+from goals.reports.figures import MOST_DAYS, Period
+from orchestrations.clock import now_ms
+from orchestrations.models import Orchestration
+from orchestrations.tenancy.models import Workspace
+
+USUAL_DAYS = 30
+OFFERED_DAYS = (7, USUAL_DAYS, 90, 365)
+_YEARS = range(2000, 3000)
+
+
+class DayField(forms.DateField):
+    widget = forms.DateInput({"type": "date"})
+    input_formats = ["%Y-%m-%d"]  # in any other, a day could be taken for a month
+    default_error_messages = {"invalid": "Write a date as 2027-01-31."}
+
+    def validate(self, value: date | None) -> None:
+        if value and value.year not in _YEARS:
+            raise forms.ValidationError(f"Choose a year from {_YEARS[0]} to {_YEARS[-1]}.")
+
+
+class Choice(forms.Form):
+    """What is left out is filled in: the busy orchestration, and the `days` up to today."""
+
+    orchestration = forms.ChoiceField(error_messages={"invalid_choice": "There is no such published orchestration."})
+    first = DayField(label="From")
+    last = DayField(label="To")
+
+    def __init__(self, workspace: Workspace, query: QueryDict) -> None:
+        self.offered = {row.slug: row for row in reading.reportable(workspace)}
+        self.today = times.local(now_ms()).date()
+        days = next((days for days in OFFERED_DAYS if str(days) == query.get("days")), USUAL_DAYS)
+        usual = {
+            "orchestration": query.get("orchestration")
+            or reading.last_started(workspace)
+            or min(self.offered, default=""),
+            "first": query.get("first") or str(self.today - timedelta(days - 1)),
+            "last": query.get("last") or str(self.today),
+        }
+        super().__init__(usual, label_suffix="")
+        field = self.fields["orchestration"]
+        assert isinstance(field, forms.ChoiceField)
+        field.choices = [
+            (slug, (row.name or slug) + (" (archived)" if row.archived else "")) for slug, row in self.offered.items()
+        ]
+
+    def clean(self) -> dict[str, Any]:
+        first, last = self.cleaned_data.get("first"), self.cleaned_data.get("last")
+        if first and last and first > last:
+            self.add_error("last", "The period ends before it begins.")
+        elif first and last and (last - first).days >= MOST_DAYS:
+            self.add_error("last", f"A report covers at most {MOST_DAYS} days.")
+        return self.cleaned_data
+
+    @property
+    def chosen(self) -> Orchestration:
+        return self.offered[self.cleaned_data["orchestration"]]
+
+    @property
+    def period(self) -> Period:
+        return Period(self.cleaned_data["first"], self.cleaned_data["last"], timezone.get_current_timezone())
+
+    @property
+    def recent_days(self) -> int | None:
+        """How many days it covers, if they end today."""
+        return len(self.period.dates) if self.is_valid() and self.period.last == self.today else None

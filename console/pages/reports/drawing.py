@@ -1,0 +1,84 @@
+"""A report as its page shows it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from console.pages.goals.changes import usd
+from console.pages.reports.charts import DECIMAL_STEPS, DURATION_STEPS_MS, Chart, Series, chart
+from goals.reports.figures import ClockSums, Counted, NodeSums, Report, Sums
+from orchestrations.spec.durations import format_duration
+
+ENDINGS: tuple[Counted, ...] = ("completed", "failed", "cancelled", "expired")
+_COST_STEPS = [step for step in DECIMAL_STEPS if step >= 10**5]  # the least that `usd` shows
+
+
+@dataclass(frozen=True)
+class Line:
+    """A day, or the whole period."""
+
+    day: date | None
+    sums: Sums
+
+    @property
+    def ended(self) -> int:
+        return sum(self.sums.counts[status] for status in ENDINGS)
+
+    @property
+    def clocks(self) -> ClockSums:
+        return ClockSums(self.sums.counts["clocks_met"], self.sums.counts["clocks_breached"])
+
+    @property
+    def cost(self) -> str:
+        return usd(self.sums.usage.cost_nano_usd)
+
+
+@dataclass(frozen=True)
+class NodeLine:
+    sums: NodeSums
+    share: str  # of the time at the node that took most
+    cost: str
+
+
+def context_of(report: Report) -> dict[str, object]:
+    days = [Line(day, sums) for day, sums in zip(report.period.dates, report.days, strict=True)]
+    total = Line(None, report.total())
+    nodes = sorted(report.nodes.values(), key=lambda node: (-node.stays.total_ms, node.title))
+    most_ms = max([1, *(node.stays.total_ms for node in nodes)])
+    return {
+        "report": report,
+        "is_empty": not (total.sums.counts or nodes),
+        "total": total,
+        "days": days[::-1],
+        "clocks": sorted(report.clocks.items()),
+        "nodes": [NodeLine(it, f"{it.stays.total_ms / most_ms:.1%}", usd(it.usage.cost_nano_usd)) for it in nodes],
+        "charts": _charts(report, days),
+    }
+
+
+def _charts(report: Report, lines: Sequence[Line]) -> dict[str, Chart | None]:
+    dates, days = report.period.dates, report.days
+
+    def counted(label: str, tone: str, *names: Counted) -> Series:
+        return Series(label, tone, [sum(day.counts[name] for name in names) for day in days])
+
+    def timed(title: str, values: list[int | None]) -> Chart | None:
+        return chart(title, dates, [Series("Median", "accent", values)], _briefly, DURATION_STEPS_MS)
+
+    began, ended = ("Opened or reopened", "Closed") if report.of_cases else ("Started", "Ended")
+    volume = [counted(began, "accent", "started", "reopened"), Series(ended, "success", [it.ended for it in lines])]
+    talk = [counted("From customers", "accent", "messages"), counted("Replies", "success", "replies")]
+    clocks = [counted("Met", "success", "clocks_met"), counted("Breached", "danger", "clocks_breached")]
+    cost = [Series("Cost", "violet", [day.usage.cost_nano_usd for day in days])]
+    return {
+        "volume": chart("Cases each day" if report.of_cases else "Goals each day", dates, volume),
+        "messages": chart("Messages each day", dates, talk),
+        "reply": timed("Reply time each day", [day.reply.median_ms for day in days]),
+        "resolution": timed("Resolution time each day", [day.resolution.median_ms for day in days]),
+        "clocks": chart("Clocks each day", dates, clocks),
+        "cost": chart("Cost each day", dates, cost, usd, _COST_STEPS),
+    }
+
+
+def _briefly(ms: int) -> str:
+    return format_duration(ms, units=2)
