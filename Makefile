@@ -3,7 +3,7 @@ BIN := .venv/bin
 DENO := DENO_NO_UPDATE_CHECK=1 $(BIN)/deno
 JS = --quiet --config .ci/deno.jsonc $(shell find static/js -name '*.js')
 
-.PHONY: run test bench screenshots lint lock system-programs
+.PHONY: run test bench screenshots histories lint lock system-programs
 
 run: .venv/installed
 	$(BIN)/python manage.py serve --demo
@@ -25,6 +25,10 @@ bench: .venv/installed system-programs
 
 screenshots: .venv/installed system-programs
 	$(BIN)/python -m tests.screenshots $(ONLY)
+
+# Once a format is released its files stay as they are: only a new format gets new ones.
+histories: .venv/installed
+	$(BIN)/python -m tests.histories make
 
 # Needs uv. Versions that are already locked stay, unless you pass UPGRADE=--upgrade.
 lock:

@@ -43,7 +43,11 @@ def make_app() -> Celery:
         broker_connection_max_retries=None,
         broker_connection_retry_on_startup=True,
         broker_pool_limit=settings.WEB_THREADS + settings.WORKER_THREADS + settings.STEP_THREADS + 1,
-        imports=["goals.tasks", "console.intake.mail.tasks"],  # discovery would import them before Django is set up
+        imports=[
+            "goals.tasks",
+            "console.data.tasks",
+            "console.intake.mail.tasks",
+        ],  # discovery would import them before Django is set up
         task_publish_retry=False,
         task_ignore_result=True,
         task_default_queue=DEFAULT_QUEUE,
@@ -56,6 +60,7 @@ def make_app() -> Celery:
         beat_schedule={
             "sweep": {"task": "goals.sweep", "schedule": SWEEP_EVERY_S, "options": {"expires": SWEEP_EXPIRES_S}},
             "expire_webhooks": {"task": "goals.expire_webhooks", "schedule": 600, "options": {"expires": 600}},
+            "tidy": {"task": "data.tidy", "schedule": 60, "options": {"expires": 60, "queue": STEPS_QUEUE}},
             "mail": {"task": "mail.sweep", "schedule": SWEEP_EVERY_S, "options": {"expires": SWEEP_EXPIRES_S}},
         },
     )

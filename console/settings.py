@@ -40,6 +40,7 @@ INSTALLED_APPS = [
     "console",
     "console.accounts",
     "console.health",
+    "console.data",
     "console.intake.mail",
     "console.pages",
     "console.pages.changes",

@@ -12,6 +12,7 @@ from goals import dispatch, effects, engine, mailing
 from goals.deliveries import backlog
 from goals.kernel.agenda import DueKind
 from goals.kernel.commands import Tick
+from goals.kernel.refusals import CaseNotFound, GoalNotFound
 from goals.store import due
 from goals.webhooks import kept, matching
 from orchestrations.clock import now_ms
@@ -30,6 +31,8 @@ def isolated(goal_pk: int, kind: DueKind, number: int) -> Iterator[None]:
         yield
     except (OperationalError, InterfaceError) as error:
         logger.warning("Due work will wait until the database is back: %s", error)
+    except (GoalNotFound, CaseNotFound):  # whose text holds the case's key
+        logger.info("The goal in row %d was erased while work on it was under way", goal_pk)
     except Exception as error:
         logger.exception("A goal could not go on")
         due.put_off(goal_pk, kind, number, f"{type(error).__name__}: {error}"[:500], now_ms())

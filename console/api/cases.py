@@ -6,6 +6,7 @@ from pydantic import BeforeValidator, Field
 
 from console.api.http import ApiRequest, Limit, Position, Reason, answer, clamped, read
 from console.api.wire.deliveries import message_records
+from console.data import erasure
 from console.downloads import download
 from goals import case_queries, engine
 from goals.kernel import commands as c
@@ -162,6 +163,12 @@ def list_cases(
 @router.get("/{case_id}")
 def get_case(request: ApiRequest, case_id: str) -> HttpResponse:
     return answer({"case": case_record(case_queries.case(request.auth, case_id))})
+
+
+@router.delete("/{case_id}")
+def erase_case(request: ApiRequest, case_id: str) -> HttpResponse:
+    """For admins, and for good. Answers `{erased, scrub_pending}`: whether SQLite's files are yet to be rewritten."""
+    return answer({"erased": True, "scrub_pending": not erasure.erase_case(request.auth, case_id)})
 
 
 @router.get("/{case_id}/messages")

@@ -4,7 +4,7 @@ import fcntl
 import logging
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from django.utils.crypto import salted_hmac
 
 from console import environment
 from console.accounts import two_factor
+from console.database import backups
 from orchestrations.tenancy import vault
 from orchestrations.tenancy.models import KeyFingerprint
 
@@ -30,8 +31,8 @@ class CannotStart(Exception):
 
 def prepare_database() -> None:
     try:
-        _reach_database()
-        with _migration_lock():
+        reach_database()
+        with migration_lock():
             # A process with the wrong key must change nothing, so the key is checked first wherever it can be.
             if KeyFingerprint._meta.db_table in connection.introspection.table_names():
                 _check_secret_key()
@@ -40,10 +41,11 @@ def prepare_database() -> None:
     except DatabaseError as error:
         raise CannotStart(f"Cannot use the database {connection.settings_dict['NAME']}: {error}") from error
     finally:
-        connection.close()
+        if not connection.in_atomic_block:
+            connection.close()
 
 
-def _reach_database() -> None:
+def reach_database() -> None:
     """The pool would only say, after a long wait, that it has no connection. A direct attempt gives the cause."""
     if connection.vendor == "postgresql":
         with connection.wrap_database_errors:
@@ -51,7 +53,7 @@ def _reach_database() -> None:
 
 
 @contextmanager
-def _migration_lock() -> Iterator[None]:
+def migration_lock() -> Iterator[None]:
     """Either kind of lock goes with its process, if that dies."""
     if connection.vendor == "sqlite":
         with Path(f"{connection.settings_dict['NAME']}.lock").open("w") as file:
@@ -78,13 +80,10 @@ def _migrate() -> None:
 def _back_up_sqlite() -> Path:
     folder: Path = settings.DATA_DIR / "backups"
     path = folder / f"before-upgrade-{datetime.now(UTC):%Y%m%d-%H%M%S-%f}.sqlite3"
-    unfinished = path.with_suffix(".partial")
     try:
         folder.mkdir(mode=0o700, exist_ok=True)
-        unfinished.touch(mode=0o600)
-        with closing(sqlite3.connect(unfinished)) as copy:
-            connection.connection.backup(copy)
-        return unfinished.rename(path)
+        backups.copy_sqlite(path)
+        return path
     except (OSError, sqlite3.Error) as error:
         raise CannotStart(f"The database was not upgraded, since no copy could be made in {folder}: {error}") from error
 
@@ -103,14 +102,21 @@ def _adopt_secret_key() -> None:
             KeyFingerprint.objects.update_or_create(id=1, defaults={"fingerprint": current})
 
 
-def _check_secret_key() -> None:
+def key_source() -> str:
+    """Where the operator finds this process's secret key."""
+    variable = "OUTLAST_SECRET_KEY"
+    return variable if environment.text(variable) else str(settings.DATA_DIR / environment.SECRET_KEY_FILE)
+
+
+def holds_secret_key() -> bool:
     known = [_fingerprint(key) for key in (settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS)]
-    if KeyFingerprint.objects.exclude(fingerprint__in=known).exists():
-        source = "OUTLAST_SECRET_KEY"
-        if not environment.text(source):
-            source = str(settings.DATA_DIR / environment.SECRET_KEY_FILE)
+    return not KeyFingerprint.objects.exclude(fingerprint__in=known).exists()
+
+
+def _check_secret_key() -> None:
+    if not holds_secret_key():
         raise CannotStart(
-            f"The secret key in {source} is not the one that this database was set up with. "
+            f"The secret key in {key_source()} is not the one that this database was set up with. "
             "Every process that shares a database needs the same key. Set OUTLAST_SECRET_KEY to the original: "
             f"unless you chose one, it is the file {environment.SECRET_KEY_FILE} in the first start's data folder."
         )

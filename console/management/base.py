@@ -1,6 +1,9 @@
+import sqlite3
+import time
 from typing import Any
 
 from django.core.management import BaseCommand, CommandError
+from django.db import OperationalError
 
 from console.database.startup import CannotStart, prepare_database
 from orchestrations.errors import Refusal
@@ -9,6 +12,7 @@ from orchestrations.tenancy.actor import Role
 from orchestrations.tenancy.models import Membership
 
 ROLES = [role.value for role in Role]
+PROGRESS_EVERY_S = 1.0
 
 
 class OutlastCommand(BaseCommand):
@@ -21,6 +25,25 @@ class OutlastCommand(BaseCommand):
             return super().execute(*args, **options)
         except (CannotStart, Refusal) as error:
             raise CommandError(error) from error
+
+
+class FileCommand(OutlastCommand):
+    """Copies data to or from a file, which can take long, and can meet a full disk or a wrong path."""
+
+    _told_at_s = -PROGRESS_EVERY_S
+
+    def execute(self, *args: Any, **options: Any) -> Any:
+        try:
+            return super().execute(*args, **options)
+        except OSError as error:
+            raise CommandError(f"{error.filename or 'The file'}: {error.strerror or error}.") from error
+        except (OperationalError, sqlite3.OperationalError) as error:
+            raise CommandError(f"The database could not go on: {error}") from error
+
+    def progress(self, text: str) -> None:
+        if time.monotonic() - self._told_at_s >= PROGRESS_EVERY_S:
+            self._told_at_s = time.monotonic()
+            self.stderr.write(text, style_func=str)
 
 
 class MemberCommand(OutlastCommand):

@@ -43,6 +43,7 @@ SETTINGS = [
     Entry("API tokens", "settings_tokens", "key-round", "Workspace"),
     Entry("Audit log", "settings_audit", "scroll-text", "Workspace", Role.ADMIN),
     Entry("Connections", "settings_connections", "plug", "Workspace", Role.ADMIN),
+    Entry("Retention", "settings_retention", "archive", "Workspace", Role.ADMIN),
     Entry("Webhook triggers", "settings_webhooks", "zap", "Channels", Role.ADMIN),
     Entry("Mailboxes", "settings_mailboxes", "mail", "Channels", Role.ADMIN),
     Entry("Outgoing mail", "settings_mail_out", "send", "Channels", Role.ADMIN),

@@ -11,6 +11,7 @@ from goals.kernel.commands import Once, Receipt
 from goals.kernel.events import Entry
 from goals.kernel.fold import fold
 from goals.kernel.ledger import Delivered, R
+from goals.kernel.refusals import CursorNotRetained
 from goals.kernel.run_state import RunOutline
 from goals.kernel.state import State, Wait
 from goals.kernel.values import Value
@@ -99,7 +100,11 @@ def state_at(goal_pk: int, cursor: int) -> State:
     statement = "SELECT state FROM goals_snapshot WHERE goal_id = %s AND cursor <= %s ORDER BY cursor DESC LIMIT 1"
     found = sql.run(statement, [goal_pk, cursor])
     state = codec.decode(found[0][0], State) if found else None
-    for entry in entries(goal_pk, state.cursor if state else 0, cursor):
+    after = state.cursor if state else 0
+    since = entries(goal_pk, after, cursor)
+    if len(since) != cursor - after:  # retention has passed since the caller read the goal's row
+        raise CursorNotRetained(f"The events up to cursor {cursor} are no longer all kept.")
+    for entry in since:
         state = fold(state, entry)
     assert state is not None
     return state

@@ -29,6 +29,14 @@ def unseal(sealed: str) -> str:
         raise Unreadable("The secret was saved under another secret key. Enter it again.") from None
 
 
+def adopted(sealed: str, other_key: str) -> str:
+    """A secret from another installation, sealed under our key. One that neither key opens is left as it is."""
+    try:
+        return _cipher(other_key).rotate(sealed.encode()).decode()
+    except InvalidToken:
+        return sealed
+
+
 def reseal_all() -> None:
     """Moves every secret from the previous key to the current one. One that neither key opens is left as it is."""
     cipher = _cipher()
@@ -43,7 +51,7 @@ def reseal_all() -> None:
                 rows.filter(pk=pk, **{name: sealed}).update(**{name: resealed})
 
 
-def _cipher() -> MultiFernet:
-    keys = [settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS]
+def _cipher(other_key: str = "") -> MultiFernet:
+    keys = [settings.SECRET_KEY, *settings.SECRET_KEY_FALLBACKS, *filter(None, [other_key])]
     derived = [salted_hmac("outlast.vault", "", key, algorithm="sha256").digest() for key in keys]
     return MultiFernet([Fernet(urlsafe_b64encode(key)) for key in derived])

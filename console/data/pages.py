@@ -1,0 +1,65 @@
+"""Settings: retention. And the button that erases a case."""
+
+from django import forms
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.urls import path
+
+from console.accounts.guard import PageRequest, signed_in
+from console.data import erasure, retention
+from console.data.models import Residue
+from console.pages.deliveries.acting import back_to, button
+from console.pages.forms import DurationField
+from orchestrations.clock import now_ms
+from orchestrations.spec.documents import storable
+from orchestrations.tenancy.actor import Role
+
+COUNTED = 10_000
+
+
+def _span(label: str, help_text: str) -> DurationField:
+    widget = forms.TextInput(attrs={"placeholder": "For ever"})
+    return DurationField(label=label, help_text=help_text, min_ms=retention.SHORTEST_MS, required=False, widget=widget)
+
+
+class RetentionForm(forms.Form):
+    ended_for_ms = _span(
+        "Keep ended goals and closed cases for",
+        "Such as 365 d, counted from the last change. Then they are deleted whole, and reports no longer count them. "
+        "One with an unanswered customer, an uncertain effect or something still to send is kept.",
+    )
+    events_for_ms = _span(
+        "Keep the events of long goals and cases for",
+        "Such as 90 d. Older events leave the timeline, and can no longer be replayed or backtested. "
+        "The goal goes on, and its messages and results stay.",
+    )
+
+
+@signed_in(Role.ADMIN)
+def settings_page(request: PageRequest) -> HttpResponse:
+    policy = retention.policy_of(request.caller.workspace)
+    initial = {"ended_for_ms": policy.ended_for_ms, "events_for_ms": policy.events_for_ms}
+    form = RetentionForm(request.POST if request.method == "POST" else None, initial=initial)
+    if form.is_valid():
+        retention.configure(request.caller, **form.cleaned_data)
+        return back_to(request, "settings_retention", "Saved")
+    if form.is_bound:
+        return render(request, "data/retention.html#form", {"form": form}, status=422)
+    context = {"form": form, "policy": policy, "counted": COUNTED, "is_scrub_pending": Residue.objects.exists()}
+    if policy.ended_for_ms:
+        before_ms = max(policy.due_at_ms, now_ms()) - policy.ended_for_ms
+        context["goals"] = retention.expired_goals(policy.pk, before_ms)[:COUNTED].count()
+        context["cases"] = retention.expired_cases(policy.pk, before_ms)[:COUNTED].count()
+    return render(request, "data/retention.html", context)
+
+
+@button(Role.ADMIN)
+def erase_case(request: PageRequest, case_id: str) -> HttpResponse:
+    erasure.erase_case(request.caller, storable(case_id))
+    return back_to(request, "queue", "The case has been erased.")
+
+
+urlpatterns = [
+    path("settings/retention", settings_page, name="settings_retention"),
+    path("cases/<str:case_id>/erase", erase_case, name="erase_case"),
+]

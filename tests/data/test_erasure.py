@@ -1,0 +1,191 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+import time_machine
+from django.apps import apps
+from django.conf import settings as django_settings
+from django.db import connection, models
+from psycopg import sql
+
+from console.data import erasure, tasks
+from goals import tasks as goal_tasks
+from goals.deliveries import feed
+from goals.models import Case, Due
+from orchestrations.tenancy.models import AuditLine
+from tests.support import definitions as d
+from tests.support.driving import Api, ok, refusal
+from tests.support.mails import Door, mail, multipart, part
+from tests.support.waiting import wait_until
+from tests.support.webhooks import Hook, sweep_waits
+
+MARKER = "qzxwvkjyhgfmarker"
+SOUGHT = MARKER[3:]  # an index may store a term's beginning only once, with its neighbour
+
+# `removal` finds these by a goal's or a case's public id.
+FOUND_BY_ID = {"goals.receipt", "deliveries.delivery", "deliveries.destination", "webhooks.delivery"}
+# Nothing that a customer wrote is copied into these apps and tables.
+FREE_OF_CASES = {
+    *("tenancy", "orchestrations", "account", "mfa", "socialaccount", "auth", "contenttypes", "sessions", "health"),
+    *("changes.savedscript", "data.import", "data.residue", "data.retention", "mail.counter", "mail.mailbox"),
+    *("deliveries.contact", "deliveries.mailserver", "webhooks.trigger", "webhooks.correlation"),
+}
+
+
+def goes_with(model):
+    found = {model._meta.label_lower}
+    for relation in model._meta.get_fields(include_hidden=True):
+        if relation.auto_created and getattr(relation, "on_delete", None) is models.CASCADE:
+            found |= goes_with(relation.related_model)
+    return found
+
+
+def test_every_table_goes_with_its_case_or_is_known_to_hold_nothing_of_one():
+    labels = {model._meta.label_lower for model in apps.get_models()} - goes_with(Case) - FOUND_BY_ID
+
+    assert [label for label in labels if not {label, label.partition(".")[0]} & FREE_OF_CASES] == []
+
+
+def marked_case(api, subscriber, work=lambda: True):
+    """Two generations, with the marker in all that a case can hold. And a neighbour that must not be touched."""
+    subscriber.answer = lambda posted: (400, f"No {MARKER} here")
+    api.do("/subscriptions", url=subscriber.url, events=list(feed.GROUPS))
+    hook = Hook(api)
+    steps = [
+        d.compute("copy", "{{ case.batch }}"),
+        d.step("callback", wait=hook.wait("{{ case.batch[0].text }}"), when="case.batch[0].text.startsWith('Hook')"),
+        d.reply("You wrote: {{ case.batch[0].text }}", after=["copy"]),
+    ]
+    name = api.publish(d.desk(*steps, quiet_window_ms=0))
+    neighbour = api.case(name, "neighbour")
+    neighbour.say("Leave me be")
+    body = multipart(
+        "mixed", part(f"{MARKER} " * 2_000), part(MARKER, content_disposition=f"attachment; filename={MARKER}")
+    )
+    case = Door(api, name).send(mail(*body, sender=f"{MARKER}@example.com", subject=MARKER, message_id=f"<{MARKER}@x>"))
+    wait_until(case.replies)
+    for number in range(12):
+        ok(case.update("note", text=f"{MARKER} {number}", idempotency_key=f"{MARKER}-{number}"))
+        case.say(f"{MARKER} again", payload={MARKER: number}, event_id=f"{MARKER}-{number}")
+        neighbour.say(f"Message {number}")
+    ok(case.update("set", summary=MARKER * 50, fields={"name": MARKER}))
+    ok(case.update("escalate", to="admin"))
+    ok(case.goal().post("/cancel", reason=MARKER))
+    for _ in range(2):
+        ok(hook.send({"about": MARKER}, f"Hook {MARKER}"))
+    case.say(f"Hook {MARKER}")
+    wait_until(lambda: work() and hook.statuses()[0] == "accepted" and subscriber.asked)
+    return case, neighbour
+
+
+def erase(api, case, neighbour):
+    case_id, before = case.record()["case_id"], neighbour.messages()
+    assert ok(api.client.delete(f"/cases/{case_id}")) == {"erased": True, "scrub_pending": False}
+    assert refusal(api.client.get(f"/cases/{case_id}")) == (404, "case_not_found")
+    assert neighbour.messages()[: len(before)] == before
+    assert [found["key"] for found in api.get("/cases", q="leave")["cases"]] == ["neighbour"]
+    return case_id
+
+
+def holding_the_marker(tables, rows_of):
+    def holds(cell):
+        return SOUGHT.encode() in (bytes(cell) if isinstance(cell, bytes | memoryview) else str(cell).encode()).lower()
+
+    return {table for table in tables if any(holds(cell) for row in rows_of(table) for cell in row)}
+
+
+def files_holding_the_marker(folder):
+    return [path.name for path in folder.rglob("*") if path.is_file() and SOUGHT.encode() in path.read_bytes().lower()]
+
+
+MARKED_TABLES = {
+    *(f"goals_{name}" for name in ("case", "goal", "event", "snapshot", "record", "value", "receipt", "message")),
+    *("goals_attachment", "goals_searchtext", "mail_mail", "webhooks_delivery"),
+    *("deliveries_delivery", "deliveries_mailedreply", "deliveries_receivedmail"),
+}
+
+
+@pytest.mark.django_db(transaction=True)
+def test_an_erased_case_is_in_no_table_and_no_file_of_sqlite(api, subscriber, deliver):
+    def marked_tables():
+        with connection.cursor() as cursor:
+            tables = connection.introspection.table_names()
+            return holding_the_marker(tables, lambda table: cursor.execute(f'SELECT * FROM "{table}"').fetchall())
+
+    connection.cursor().execute("PRAGMA secure_delete=OFF")  # as most builds of SQLite have it
+    case, neighbour = marked_case(api, subscriber, lambda: (sweep_waits(), deliver()))
+    assert marked_tables() >= MARKED_TABLES | {"goals_search_data"}
+    assert files_holding_the_marker(django_settings.DATA_DIR)
+
+    case_id = erase(api, case, neighbour)
+
+    assert marked_tables() == set()
+    assert files_holding_the_marker(django_settings.DATA_DIR) == []
+    assert AuditLine.objects.filter(who="admin", text=f"Erased the case {case_id} of “Example”").count() == 1
+
+
+def test_an_erased_case_is_in_no_table_of_postgresql_and_in_no_log(make_server, postgres, subscriber):
+    server = make_server("postgres", env={"OUTLAST_ALLOWED_PRIVATE_HOSTS": "127.0.0.1"}).start()
+    api, database = Api(server.api()), server.env["DATABASE_URL"].rpartition("/")[2]
+
+    def marked_tables():
+        tables = postgres.execute("SELECT tablename FROM pg_tables WHERE schemaname = 'public'", database=database)
+        everything = sql.SQL("SELECT * FROM {}").format
+        return holding_the_marker(
+            [name for (name,) in tables],
+            lambda name: postgres.execute(everything(sql.Identifier(name)), None, database),
+        )
+
+    case, neighbour = marked_case(api, subscriber)
+    assert marked_tables() >= MARKED_TABLES
+
+    erase(api, case, neighbour)
+
+    assert marked_tables() == set()
+    assert files_holding_the_marker(server.data_dir.parent) == []
+    assert server.logged_errors() == []
+
+
+@pytest.mark.django_db(transaction=True)
+def test_scrubbing_waits_for_a_long_reader_and_a_large_file_for_the_night(api, monkeypatch):
+    case = api.case(d.desk(), MARKER)
+    case.say(MARKER)
+    monkeypatch.setattr(erasure, "PATIENCE_S", 0)
+    with closing(sqlite3.connect(connection.settings_dict["NAME"], isolation_level=None)) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT * FROM goals_case").fetchall()
+        assert ok(api.client.delete(f"/cases/{case.record()['case_id']}"))["scrub_pending"]
+    monkeypatch.setattr(erasure, "SCRUBBED_AT_ONCE_BYTES", 0)
+
+    with time_machine.travel("2027-01-04 12:00 +00:00"):
+        assert not erasure.scrub_if_due()
+    with time_machine.travel("2027-01-05 03:00 +00:00"):
+        tasks.tidy()
+
+    assert files_holding_the_marker(django_settings.DATA_DIR) == []
+
+
+def test_only_an_admin_of_its_workspace_can_erase_a_case(api, api_as, console_as):
+    case = api.case(d.desk())
+    case_id = case.say("Forget me")["case"]["case_id"]
+
+    assert refusal(api_as("operator").client.delete(f"/cases/{case_id}")) == (403, "goal_forbidden")
+    assert refusal(api_as("admin", "other").client.delete(f"/cases/{case_id}")) == (404, "case_not_found")
+    assert console_as("operator").post(f"/cases/{case_id}/erase").status_code == 403
+    assert "Erase" not in console_as("operator").get(f"/cases/{case_id}").text
+    assert console_as("admin", "other").post(f"/cases/{case_id}/erase").status_code == 404
+    assert len(case.messages()) == 1
+
+
+def test_a_worker_that_finds_its_case_erased_says_nothing_and_the_key_starts_afresh(api, monkeypatch, caplog):
+    case = api.case(d.desk())
+    case_id = case.say("Forget me", event_id="one")["case"]["case_id"]
+    due = Due.objects.get()
+    found = goal_tasks.due.still_due(due.goal_id, "timer", 0)
+    ok(api.client.delete(f"/cases/{case_id}"))
+    monkeypatch.setattr(goal_tasks, "_once_due", lambda *_: found[:2])
+
+    goal_tasks.wake(due.goal_id, 0)
+
+    assert caplog.records == []
+    assert case.say("Hello again", event_id="one")["created"]

@@ -1,0 +1,125 @@
+"""What a stored history must do in any release, on any date: verify, replay as it did, and run to its ends."""
+
+import json
+import secrets
+from itertools import groupby
+
+import time_machine
+from django.db.models import Q
+
+from goals import engine, queries, tasks, verify
+from goals.kernel import actions
+from goals.kernel import commands as c
+from goals.models import Due, Goal
+from orchestrations.clock import now_ms
+from orchestrations.errors import Refusal
+from orchestrations.tenancy import access
+from orchestrations.tenancy.actor import ENGINE
+from tests import histories
+
+_ANSWERS = {
+    "resume": (None, None),
+    "extend_budget": (None, {"max_hops": 1_000}),
+    "handoff": ("approve", None),
+    "approval": ("approve", None),
+    "wait": (None, {}),
+    "retry": (None, None),
+    "effect": ("it_happened", {}),
+    "transition": (None, {}),
+}
+
+
+def check(folder, at_ms=None):
+    """By default on today's date. From the moment at which it stopped, each goal must also end as it did then."""
+    expected = json.loads((folder / histories.EXPECTED).read_text())
+    at_ms = max(now_ms() if at_ms is None else at_ms, expected["stopped_at_ms"])
+    with time_machine.travel((at_ms + 0.5) / 1000, tick=False) as traveller:
+        _verify()
+        found = observed()
+        assert found.keys() == expected["goals"].keys()
+        for goal_id, goal in expected["goals"].items():
+            assert found[goal_id] == goal, (found[goal_id], goal)
+        endings = finish(traveller)
+        assert at_ms > expected["stopped_at_ms"] or endings == expected["endings"], endings
+        _verify()
+
+
+def _verify():
+    for workspace_pk, goal_id in Goal.objects.values_list("workspace", "goal_id"):
+        assert (differences := verify.differences(workspace_pk, goal_id)) == [], (goal_id, differences)
+
+
+def _admin():
+    return access.caller_for(access.find_member(histories.WORKSPACE, "ada"))
+
+
+def observed():
+    """Only what the API promises, so that no later release has a reason to see it otherwise."""
+    found = {}
+    for view in queries.views(_admin(), Goal.objects.order_by("pk")):
+        past = [view.at(cursor).state for cursor in range(view.stored.retained_from_cursor, view.state.cursor + 1)]
+        stays = groupby(past, lambda state: f"{state.status} at {state.node_id}")
+        due = Due.objects.filter(goal=view.stored.home.goal_pk).order_by("kind", "number")
+        found[view.state.goal_id] = {
+            "is": view.case.details.key if view.state.case else view.state.objective,
+            "status": view.state.status,
+            "replay": ", ".join(f"{next(states).cursor}: {stay}" for stay, states in stays),
+            "due": ", ".join(f"{row.kind} at {row.at_ms}" for row in due),
+        }
+    return found
+
+
+def fire_timers(traveller, until_ms):
+    while due := Due.objects.filter(kind="timer", at_ms__lte=until_ms).order_by("at_ms").first():
+        assert due.failures == 0, due.goal.fault
+        traveller.move_to((max(due.at_ms, now_ms()) + 0.5) / 1000)
+        tasks.wake(due.goal_id, due.number)
+    traveller.move_to((until_ms + 0.5) / 1000)
+
+
+def finish(traveller):
+    """Plays every worker and every person, and waits only when none has anything to do. Returns how each goal ended."""
+    caller, tried = _admin(), set()
+    for _ in range(100):
+        fire_timers(traveller, now_ms())
+        for due in list(Due.objects.filter(kind="reply")):
+            tasks.mail_reply(due.goal_id, due.number)
+        views = queries.views(caller, Goal.objects.order_by("pk"))
+        if not [view for view in views if _help(caller, view, tried)]:
+            if (timer := Due.objects.filter(kind="timer").order_by("at_ms").first()) is None:
+                break
+            fire_timers(traveller, timer.at_ms)
+    unfinished = Goal.objects.filter(~Q(attention_since_ms=None) | Q(status__in=("active", "waiting", "paused")))
+    assert not unfinished.exists(), list(unfinished.values_list("title", "status", "node_id", "needs"))
+    assert not Due.objects.exists()
+    return {view.state.goal_id: view.state.status for view in views}
+
+
+def _help(caller, view, tried):
+    """Gives the goal the first command that it takes, once for each of its cursors."""
+    if (moment := (view.state.goal_id, view.state.cursor)) in tried:
+        return False
+    tried.add(moment)
+    for actor, command in _commands(caller.actor, view):
+        try:
+            engine.execute_as(actor, caller.workspace.pk, view.state.goal_id, command)
+        except Refusal:
+            continue
+        return True
+    return False
+
+
+def _commands(person, view):
+    """A job that a worker held when the history stopped is left for its lease to run out."""
+    state, key = view.state, secrets.token_hex(8)
+    for _, _, step in state.open_jobs():
+        yield ENGINE, c.ClaimJob(step.job.number, "history", 60_000)
+        yield ENGINE, c.CompleteJob(step.job.number, "history", {})
+    for action in reversed(actions.advertised(view)):  # so that `finish` is tried before `back`
+        if action.kind in _ANSWERS and (action.kind != "extend_budget" or not state.hops_left):
+            decision, payload = _ANSWERS[action.kind]
+            yield person, c.Act(action.id, state.updated_at_ms, key, "To its end", decision, payload)
+    if state.case and not state.case.superseded and state.case.tally.unanswered:
+        yield person, c.Dismiss(key, view.last_seq)
+    if state.case and not state.ending:
+        yield person, c.Close(key, view.last_seq)
