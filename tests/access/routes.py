@@ -1,0 +1,221 @@
+"""Who may use which route. A new route needs a line here.
+
+A line has the lowest role, the methods and the path, and a body if an empty one would be turned away before the role
+is looked at. A name in braces is something of acme's, from `world.py`.
+"""
+
+from dataclasses import dataclass, field
+
+from orchestrations.tenancy.actor import Role
+from tests.support.definitions import compute
+from tests.support.mails import mail
+
+VIEWER, SERVICE, OPERATOR, ADMIN = Role
+
+
+@dataclass(frozen=True)
+class Route:
+    role: Role | None  # None where no role or session is needed
+    request: str
+    body: dict | bytes = field(default_factory=dict)
+    answers: tuple[int, ...] = ()  # for those who may, where it is no success, 400, 409 or 422
+    refusal: int = 403  # for too low a role
+    logs_refusal: bool = False  # a public route that keeps a record of what it turns away
+    stranger: int = 404  # for another workspace's admin who names something of acme's
+
+
+R = Route
+GOAL, RUN, TASK = "/api/goals/{goal}", "/api/automations/v2/runs/{run}", "/api/tasks/{task}"
+FLOW, WORKFLOW = "/api/orchestrations/{flow}", "/api/automations/v2/{workflow}"
+TRIGGER = "/api/automations/v2/{hooked}/webhook-triggers/{trigger}"
+SUBSCRIPTION = "/api/subscriptions/{subscription}"
+ONCE = {"idempotency_key": "once"}
+CASE = {"orchestration_id": "{desk}", "key": "{key}"}
+SUBSCRIBING = {"url": "not-a-url", "events": []}
+ACTION = {"action": "{pause}", "seen": "{seen}", "seen_cursor": 0, "key": "once"}
+
+API = [
+    R(None, "GET /api/global/health"),
+    R(None, "GET /api/docs"),
+    R(None, "GET /api/openapi.json"),
+    R(None, "GET /api/", answers=(404,)),
+    R(None, "GET /api/nowhere", answers=(404,)),
+    R(None, "POST /api/webhooks/automations/{callback}", answers=(401,), logs_refusal=True),
+    R(None, "POST /api/mailboxes/{mailbox}/mime", answers=(401,)),
+    R(VIEWER, "POST /api/mcp", {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}),
+    # Workflows and their runs
+    R(VIEWER, "GET /api/automations/v2"),
+    R(ADMIN, "POST /api/automations/v2", {"flow": {"nodes": [compute("echo")]}}),
+    R(VIEWER, f"GET {WORKFLOW}"),
+    R(ADMIN, f"PATCH DELETE {WORKFLOW}"),
+    R(ADMIN, f"POST {WORKFLOW}/pause"),
+    R(ADMIN, f"POST {WORKFLOW}/resume"),
+    R(SERVICE, f"POST {WORKFLOW}/run_now"),
+    R(VIEWER, f"GET {WORKFLOW}/runs"),
+    R(VIEWER, "GET /api/automations/v2/events?run_id={run}"),
+    R(VIEWER, f"GET {RUN}"),
+    R(VIEWER, f"GET {RUN}/tasks/step/reset_preview"),
+    *(R(OPERATOR, f"POST {RUN}/{verb}") for verb in ("pause", "resume", "cancel", "recover")),
+    *(R(OPERATOR, f"POST {RUN}/tasks/step/{verb}") for verb in ("retry", "continue", "requeue")),
+    R(ADMIN, f"POST {RUN}/repair", {"node_id": "step", "node": {}}),
+    # Webhook triggers
+    R(VIEWER, "GET /api/automations/v2/{hooked}/webhook-triggers"),
+    R(ADMIN, "POST /api/automations/v2/{hooked}/webhook-triggers"),
+    *(R(VIEWER, f"GET {TRIGGER}{part}") for part in ("", "/deliveries", "/deliveries/{delivery}")),
+    R(ADMIN, f"PATCH DELETE {TRIGGER}"),
+    R(ADMIN, f"POST {TRIGGER}/disable"),
+    R(ADMIN, f"POST {TRIGGER}/rotate-secret"),
+    # Orchestrations
+    R(VIEWER, "GET /api/orchestrations"),
+    R(ADMIN, "POST /api/orchestrations", {"name": "New"}),
+    *(R(VIEWER, f"GET {FLOW}{part}") for part in ("", "/stale-references", "/versions", "/versions/1")),
+    R(ADMIN, f"PUT {FLOW}", {"name": "Changed", "expected_updated_at_ms": "{stamp}"}),
+    *(R(ADMIN, f"POST {FLOW}/{verb}") for verb in ("refresh-references", "publish", "archive")),
+    R(VIEWER, f"POST {FLOW}/validate"),
+    R(VIEWER, f"POST {FLOW}/dry-run", {"from_node_id": "work", "transition_key": "finished"}),
+    R(VIEWER, f"POST {FLOW}/rehearse", {"start_at_ms": 1, "until_ms": 2}),
+    R(VIEWER, f"POST {FLOW}/backtest"),
+    R(VIEWER, f"POST {FLOW}/upgrade", {"orchestration_version": 1, "preview": True}),
+    R(OPERATOR, f"POST {FLOW}/upgrade", {"orchestration_version": 1, "preview": False}),
+    # Goals. A service may drive only those that it started, and these are not.
+    R(VIEWER, "GET /api/goals"),
+    R(SERVICE, "POST /api/goals", {"orchestration_id": "{flow}", "objective": "Go", **ONCE}),
+    *(R(VIEWER, f"GET {GOAL}{part}") for part in ("", "/projection", "/graph", "/budgets", "/runs", "/handoffs")),
+    *(R(VIEWER, f"GET {GOAL}/{part}") for part in ("artifacts", "waits", "events", "events/stream", "values/{digest}")),
+    R(VIEWER, "GET /api/goals/{waiting}/waits/{wait}"),
+    R(OPERATOR, "POST /api/goals/{waiting}/waits/{wait}/resolve", ONCE),
+    R(OPERATOR, "POST /api/goals/{handing}/handoffs/{handoff}/decision", {"decision": "approve"}),
+    R(OPERATOR, f"POST {GOAL}/transitions", {"transition_key": "on", "artifact": {"artifact_type": "note"}, **ONCE}),
+    *(R(OPERATOR, f"POST {GOAL}/{verb}") for verb in ("completion", "pause", "resume", "cancel")),
+    R(OPERATOR, f"POST {GOAL}/upgrade", {"orchestration_version": 1, **ONCE}),
+    R(OPERATOR, f"POST {GOAL}/actions/{{pause}}", {"expected_updated_at_ms": "{seen}", **ONCE}),
+    R(VIEWER, "GET /api/tasks"),
+    R(SERVICE, "POST /api/tasks/claim"),
+    *(R(SERVICE, f"POST {TASK}/{verb}", {"lease": "{lease}"}) for verb in ("complete", "fail", "heartbeat")),
+    # Cases
+    R(VIEWER, "GET /api/cases"),
+    *(R(VIEWER, f"GET /api/cases/{{case}}{part}") for part in ("", "/messages", "/messages/1/original")),
+    R(VIEWER, "GET /api/cases/{case}/attachments/{attachment}"),
+    R(SERVICE, "POST /api/cases/events", {**CASE, "event_id": "new", "text": "Hello"}),
+    R(SERVICE, "POST /api/cases/mail?orchestration_id={desk}", mail()),
+    R(OPERATOR, "POST /api/cases/updates", {**CASE, "type": "note", "text": "Noted", **ONCE}),
+    R(OPERATOR, "POST /api/cases/{case}/messages/{reply}/resend"),
+    # Settings
+    R(ADMIN, "GET /api/connections"),
+    R(ADMIN, "POST /api/connections", {"name": "new", "kind": "http"}),
+    R(ADMIN, "GET PATCH DELETE /api/connections/{connection}"),
+    R(ADMIN, "POST /api/connections/{connection}/test"),
+    R(ADMIN, "GET DELETE /api/mail-server"),
+    R(ADMIN, "PUT /api/mail-server", {"from_address": "help@example.com"}),
+    R(ADMIN, "POST /api/mail-server/test", {"to": "ada@example.com"}),
+    R(ADMIN, "GET POST /api/subscriptions", SUBSCRIBING),
+    R(ADMIN, f"GET PUT DELETE {SUBSCRIPTION}", SUBSCRIBING),
+    R(ADMIN, f"GET {SUBSCRIPTION}/dead-letters"),
+    *(R(ADMIN, f"POST {SUBSCRIPTION}/{verb}") for verb in ("secret", "test")),
+    *(R(ADMIN, f"POST {SUBSCRIPTION}/dead-letters/{verb}") for verb in ("resend", "discard")),
+]
+
+PAGES = [
+    # Getting in. A secret in the path, or a password, is the credential.
+    R(None, "GET /"),
+    R(None, "GET POST /accounts/login/"),
+    R(None, "GET /accounts/login/code/"),
+    R(None, "GET /accounts/logout/"),
+    R(None, "GET /accounts/inactive/"),
+    *(R(None, f"GET /accounts/reset/{part}") for part in ("", "sent/", "done/", "1-wrong/")),
+    R(None, "POST /accounts/sso/", answers=(404,)),
+    R(None, "GET /accounts/sso/callback/", answers=(404,)),
+    R(None, "GET /accounts/link/{login_link}"),
+    R(None, "GET /accounts/join/{join_link}"),
+    R(None, "GET POST /accounts/setup/{first_link}", answers=(410,)),
+    R(VIEWER, "POST /accounts/workspace/?to={workspace}"),
+    # One's own account
+    *(R(VIEWER, f"GET /settings/account{part}") for part in ("", "/address", "/unlink", "/password", "/password/new")),
+    *(R(VIEWER, f"GET /settings/account/{part}") for part in ("two-factor", "two-factor/on", "recovery-codes/new")),
+    *(R(VIEWER, f"GET /settings/account/{part}", answers=(404,)) for part in ("two-factor/off", "recovery-codes")),
+    R(VIEWER, "GET /accounts/confirm/"),
+    R(VIEWER, "GET /accounts/confirm/code/"),
+    # The shell
+    *(R(VIEWER, f"GET {path}") for path in ("/live", "/live/counts", "/settings", "/attention", "/notifications")),
+    R(VIEWER, "POST /notifications/read"),
+    R(VIEWER, "POST /notifications/{notification}"),
+    R(VIEWER, "POST /attention/retry"),
+    R(OPERATOR, "GET POST /demo/customer", answers=(404,)),
+    # Cases
+    R(VIEWER, "GET /cases"),
+    *(R(VIEWER, f"GET /cases/{{case}}{part}") for part in ("", "/details", "/attachments/{attachment}")),
+    *(R(VIEWER, f"GET /cases/{{case}}/mails/1{part}") for part in ("", "/history", "/html", "/download")),
+    R(VIEWER, "GET /cases/{case}/pictures/{attachment}"),
+    R(OPERATOR, "POST /cases/bulk", {"case": "{case}", "priority": "high"}, refusal=409, stranger=204),
+    R(OPERATOR, "POST /cases/{case}/updates/note", {"text": "Noted"}, refusal=409),
+    R(OPERATOR, "POST /cases/{case}/details", {"generation": 1, "cursor": 1, "subject": "New"}, refusal=409),
+    R(OPERATOR, "POST /replies/{case}/{reply}/resend"),
+    R(OPERATOR, "POST /replies/{case}/{reply}/let-go"),
+    # Goals
+    R(VIEWER, "GET /goals"),
+    *(R(VIEWER, f"GET /goals/{{goal}}{part}") for part in ("", "/runs/1", "/action?action={pause}")),
+    R(OPERATOR, "POST /goals/{goal}/action", ACTION),
+    # The library and the studio
+    *(R(VIEWER, f"GET {path}") for path in ("/orchestrations", "/workflows", "/workflows/{workflow}")),
+    R(ADMIN, "POST /library/import"),
+    R(ADMIN, "POST /library/orchestrations"),
+    R(ADMIN, "POST /library/workflows"),
+    R(VIEWER, "GET /library/orchestrations/{flow}/export"),
+    R(VIEWER, "GET /library/workflows/{workflow}/export"),
+    *(R(ADMIN, f"POST /library/orchestrations/{{flow}}/{verb}") for verb in ("duplicate", "archive")),
+    *(R(ADMIN, f"POST /library/workflows/{{workflow}}/{verb}") for verb in ("duplicate", "delete")),
+    R(VIEWER, "GET /studio/orchestration/{flow}?identity={draft}"),
+    R(ADMIN, "POST /studio/orchestration/{flow}?identity={draft}", {"edit": '{{"op": "add", "name": "terminal"}}'}),
+    R(VIEWER, "GET /studio/orchestration/{flow}/stamp"),
+    R(VIEWER, "GET /studio/orchestration/{flow}/dry-run"),
+    R(ADMIN, "POST /studio/orchestration/{flow}/new-workflow?node=work"),
+    *(R(VIEWER, f"GET /orchestrations/{{flow}}{part}") for part in ("", "/versions", "/versions/compare")),
+    *(R(VIEWER, f"GET /orchestrations/{{flow}}/{part}") for part in ("backtest", "backtest/next", "rehearse")),
+    R(VIEWER, "GET POST /orchestrations/{flow}/rehearse/setting"),
+    R(VIEWER, "GET POST /orchestrations/{desk}/rehearse/cue?kind=message"),
+    R(VIEWER, "GET POST /orchestrations/{flow}/rehearse/stand-in?name=flow-work.step"),
+    R(VIEWER, "POST /orchestrations/{flow}/rehearse/reset"),
+    R(ADMIN, "GET POST /orchestrations/{flow}/publish"),
+    R(ADMIN, "POST /orchestrations/{flow}/publish/pins"),
+    R(ADMIN, "POST /orchestrations/{flow}/versions/1/restore"),
+    R(SERVICE, "GET POST /orchestrations/{flow}/start", {"objective": "Go", "once": "once"}),
+    R(OPERATOR, "GET /orchestrations/{flow}/upgrade"),
+    R(OPERATOR, "GET POST /orchestrations/{flow}/upgrade/next?target=1"),
+    # Reports and health. Without its own token in the environment there are no metrics.
+    R(VIEWER, "GET /reports"),
+    R(VIEWER, "GET /reports/days.csv?orchestration={desk}"),
+    R(ADMIN, "GET /settings/health"),
+    R(None, "GET /healthz", answers=(200, 503)),
+    R(None, "GET /metrics", answers=(404,)),
+    # Settings for people
+    *(R(ADMIN, f"GET /settings/{page}") for page in ("members", "teams", "audit")),
+    *(R(ADMIN, f"GET POST /settings/members/{form}") for form in ("invite", "service-account", "{program}/token")),
+    R(ADMIN, "GET POST /settings/members/{member}/role", {"role": "admin"}),
+    R(ADMIN, "POST /settings/members/{member}/remove"),
+    R(ADMIN, "POST /settings/invitations/{invitation}/withdraw"),
+    *(R(ADMIN, f"GET POST /settings/teams/{form}") for form in ("new", "{team}")),
+    R(ADMIN, "POST /settings/teams/{team}/delete"),
+    R(VIEWER, "GET /settings/tokens"),
+    R(VIEWER, "GET POST /settings/tokens/new", {"name": "Mine", "life_ms": "never"}),
+    R(ADMIN, "POST /settings/tokens/{token}/revoke", refusal=404),
+    # Settings for connections and channels
+    *(R(ADMIN, f"GET /settings/{page}") for page in ("connections", "webhooks", "mailboxes", "subscriptions")),
+    *(R(ADMIN, f"GET POST /settings/connections/{form}") for form in ("new/http/form", "{connection}/edit")),
+    *(R(ADMIN, f"POST /settings/connections/{{connection}}/{verb}") for verb in ("delete", "test")),
+    *(R(ADMIN, f"GET /settings/webhooks/{{trigger}}{part}") for part in ("", "/deliveries/{delivery}")),
+    *(R(ADMIN, f"GET POST /settings/webhooks/{form}") for form in ("new", "{trigger}/edit", "{trigger}/rotate")),
+    R(ADMIN, "POST /settings/webhooks/{trigger}/delete"),
+    *(R(ADMIN, f"GET POST /settings/mailboxes/{form}") for form in ("new/imap", "{mailbox}")),
+    *(R(ADMIN, f"POST /settings/mailboxes/{{mailbox}}/{verb}") for verb in ("test", "remove")),
+    R(ADMIN, "GET POST /settings/mail-out"),
+    *(R(ADMIN, f"POST /settings/mail-out/{verb}") for verb in ("test", "remove")),
+    *(R(ADMIN, f"GET /settings/notifications{part}") for part in ("", "/{room}")),
+    R(ADMIN, "POST /settings/notifications/mail"),
+    R(ADMIN, "GET POST /settings/notifications/chat"),
+    R(ADMIN, "GET /settings/subscriptions/{subscription}"),
+    *(R(ADMIN, f"GET POST /settings/subscriptions/{form}") for form in ("new", "{subscription}/edit")),
+    R(ADMIN, "POST /settings/subscriptions/{subscription}/secret"),
+    *(R(ADMIN, f"POST /settings/destinations/{{room}}/{verb}") for verb in ("test", "resend", "discard", "remove")),
+]
+
+ROUTES = API + PAGES
