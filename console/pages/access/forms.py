@@ -10,7 +10,7 @@ from orchestrations.tenancy.models import Membership
 
 DAY_MS = 86_400_000
 ROLES = [
-    (Role.VIEWER.value, "Viewer: reads everything, and changes nothing"),
+    (Role.VIEWER.value, "Viewer: reads cases, goals and the library"),
     (Role.SERVICE.value, "Service: also starts goals, sends case events and does tasks"),
     (Role.OPERATOR.value, "Operator: also answers cases, approves and repairs"),
     (Role.ADMIN.value, "Admin: also edits, publishes and changes settings"),
