@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-from orchestrations.spec.case_policy import MESSAGE, CasePolicy
+from orchestrations.spec.case_policy import AUTOMATIC, MESSAGE, CasePolicy
 from orchestrations.spec.graph import Edge, Graph, Node, is_inbox
 from orchestrations.spec.waits import TIMEOUT
 from orchestrations.spec.workflow import Workflow
@@ -26,7 +26,7 @@ class Plan:
         for edge in graph.edges:
             self._leaving[edge.from_node_id].append(edge)
         named = {edge.transition_key for edge in graph.edges if is_inbox(self.nodes.get(edge.from_node_id))}
-        self.inbox_types = named - {TIMEOUT} | {MESSAGE}
+        self.inbox_types = named - {TIMEOUT, AUTOMATIC} | {MESSAGE}  # answering a machine starts a mail loop
 
     @property
     def case_policy(self) -> CasePolicy:

@@ -226,3 +226,16 @@ def test_an_upgrade_never_strands_an_event_that_is_waiting(play):
 
     with pytest.raises(StateConflict, match="`solved` is waiting"):
         case.do(c.Upgrade(2, "key"))
+
+
+def test_machine_mail_wakes_no_inbox_even_by_an_edge_of_its_name(play):
+    spec = desk(reply("Thank you"))
+    spec["edges"].append(link("inbox", "automatic", "answer"))
+    case = play(spec)
+    case.say(type="automatic")
+    case.wait(MINUTE)
+    assert case.times(e.BatchTaken) == []
+
+    case.say()
+    case.wait(MINUTE)
+    assert case.replies() == ["Thank you"]
