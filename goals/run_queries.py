@@ -10,6 +10,7 @@ from goals.kernel import codec
 from goals.kernel.events import Entry
 from goals.kernel.run_state import Run
 from goals.queries import GoalView
+from goals.store.rows import SEVERAL_WORKFLOWS
 from orchestrations.clock import now_ms
 from orchestrations.tenancy.access import Caller
 
@@ -19,14 +20,15 @@ EVENTS_PER_GOAL = 1_000
 
 
 def runs_of(caller: Caller, automation_id: str, limit: int) -> list[tuple[GoalView, Run]]:
-    """Newest first. A goal's current run is in its state, and those before it are records."""
+    """Newest first. A run is in its goal's state until it is over and left, and then a record."""
     goals: QuerySet[models.Goal] = models.Goal.objects.of(caller.workspace)
     finished = models.Record.objects.filter(kind="run", automation_id=automation_id, goal__workspace=caller.workspace)
     records = list(finished.order_by("-created_at_ms", "-number").values_list("goal__pk", "body")[:limit])
     owners = {view.stored.home.goal_pk: view for view in queries.views(caller, goals.filter(pk__in=dict(records)))}
     found = [(owners[goal_pk], codec.decode(body, Run)) for goal_pk, body in records if goal_pk in owners]
 
-    current, offset = goals.filter(automation_id=automation_id).order_by("-updated_at_ms", "-pk"), 0
+    holding = goals.filter(automation_id__in=[automation_id, SEVERAL_WORKFLOWS])
+    current, offset = holding.order_by("-updated_at_ms", "-pk"), 0
     while page := queries.views(caller, current[offset : offset + limit]):
         runs = [(view, run) for view in page for run in view.state.runs.values() if run.automation_id == automation_id]
         found, offset = _newest([*runs, *found], limit), offset + limit

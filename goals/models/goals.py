@@ -23,7 +23,7 @@ class Goal(models.Model):
     status = models.CharField(max_length=16)
     title = models.TextField()
     node_id = models.TextField()
-    automation_id = models.TextField(blank=True)  # of the current run
+    automation_id = models.TextField(blank=True)  # of the runs in the state
     created_at_ms = models.BigIntegerField()
     updated_at_ms = models.BigIntegerField()
     attention_since_ms = models.BigIntegerField(null=True)

@@ -17,6 +17,7 @@ from goals.store.sql import Row
 Columns: TypeAlias = dict[str, Any]
 
 TITLE_CHARS = 300
+SEVERAL_WORKFLOWS = "/"  # which no id can hold
 RECORD_KINDS: dict[type[Record], str] = {Run: "run", Wait: "wait", Handoff: "handoff"}
 ENTRY_COLUMNS = ("cursor", "at_ms", "actor", "body")
 MESSAGE_COLUMNS = Message.__struct_fields__
@@ -39,11 +40,17 @@ def goal_columns(state: State) -> Columns:
         "version": state.version,
         "status": state.status,
         "node_id": state.node_id,
-        "automation_id": state.run.automation_id if state.run else "",
+        "automation_id": _workflow_at_hand(state),
         "updated_at_ms": state.updated_at_ms,
         "attention_since_ms": min((need.since_ms for need in needs), default=None),
         "needs": " ".join(sorted(need.kind for need in needs)),
     }
+
+
+def _workflow_at_hand(state: State) -> str:
+    """A run that the goal has left stays in its state, beside the current one, while an effect of it is out."""
+    workflows = {run.automation_id for run in state.runs.values()}
+    return SEVERAL_WORKFLOWS if len(workflows) > 1 else next(iter(workflows), "")
 
 
 def case_columns(state: State, case: CaseState) -> Columns:

@@ -1,11 +1,14 @@
 import pytest
 
 from console.api.wire import run_events
+from goals import engine
+from goals.kernel import commands as c
 from goals.models import Due, Goal
 from goals.run_queries import COMMIT_LAG_MS, Tail
 from orchestrations.models import Version
 from orchestrations.tenancy import access
-from tests.support.definitions import SECOND, compute, reply, step, task, timer, two_nodes
+from orchestrations.tenancy.actor import ENGINE
+from tests.support.definitions import SECOND, compute, desk, link, reply, step, task, timer, two_nodes, work
 from tests.support.driving import GoalAt, ok, refusal
 from tests.support.webhooks import save_workflow
 
@@ -134,3 +137,24 @@ def test_the_tail_tells_each_new_event_once_even_after_a_long_silence(api, api_a
     assert (told(), told()) == ([], [])
     api.do(f"{path_of(earlier)}/tasks/ask/continue")
     assert told() == ["step.completed", "run.completed"]
+
+
+def test_an_overtaken_run_is_listed_while_its_call_is_out(api, pass_time):
+    look_up = step("look_up", action={"kind": "http", "method": "GET", "url": "https://shop.example/order"})
+    spec = desk(look_up, task("draft"), reply("Done", after=["draft"]))
+    spec["nodes"].append(work("bill", task("check"), allowed_transition_keys=["billed"]))
+    spec["edges"] += [link("inbox", "paid", "bill"), link("bill", "billed", "inbox", when="true")]
+    case = api.case(spec)
+    case.say("Refund")
+    pass_time(5 * SECOND)
+    run, call = case.goal().projection()["workflow"], Due.objects.get(kind="effect")
+    claim = c.ClaimJob(call.number, "lease", 60 * SECOND)
+    engine.execute_as(ENGINE, call.goal.workspace_id, call.goal.goal_id, claim)
+    case.say("No, keep it")
+    case.goal().finish_task()
+    assert case.goal().projection()["workflow"] is None
+    assert listed(api, run["automation_id"]) == [run["run_id"]]
+
+    case.say("", type="paid")
+    billing = case.goal().projection()["workflow"]
+    assert [listed(api, each["automation_id"]) for each in (run, billing)] == [[run["run_id"]], [billing["run_id"]]]
