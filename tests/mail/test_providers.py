@@ -5,6 +5,7 @@ import hashlib
 import hmac
 import json
 import re
+import socket
 from urllib.parse import urlencode
 
 import pytest
@@ -151,3 +152,12 @@ def test_a_delivery_may_be_larger_than_other_bodies(server):
     client, body = server.client(), b" " * 2_000_000
     paths = ["/api/mailboxes/unknown/mime", "/api/goals"]
     assert [client.post(path, content=body).status_code for path in paths] == [404, 413]
+
+
+def test_a_provider_that_never_hands_over_the_mail_is_asked_to_try_again(door, hook, settings, monkeypatch):
+    monkeypatch.setattr("console.intake.mail.providers.FETCH_TIMEOUT_S", 0.05)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        settings.ANYMAIL = {"RESEND_API_URL": f"http://127.0.0.1:{silent.getsockname()[1]}/"}
+        event = {"type": "email.received", "created_at": "2027-01-04T09:00:00Z", "data": {"email_id": "1"}}
+        assert hook("resend").post(event, JSON).status_code == 503
+    assert ("timed out" in Mailbox.objects.get().error, door.cases()) == (True, [])

@@ -3,8 +3,12 @@
 import logging
 from dataclasses import dataclass, replace
 from email import encoders
+from functools import partial
+from importlib import import_module
+from types import SimpleNamespace
 from typing import Any
 
+import requests
 from anymail.exceptions import AnymailError, AnymailWebhookValidationFailure
 from anymail.inbound import AnymailInboundMessage
 from anymail.signals import AnymailInboundEvent
@@ -14,7 +18,6 @@ from django.core.exceptions import ImproperlyConfigured
 from django.http import HttpRequest, HttpResponse
 from django.urls import reverse
 from django.utils.crypto import constant_time_compare
-from django.utils.module_loading import import_string
 from django.views.decorators.http import require_http_methods
 
 from console.api.http import answer, answer_exception, error
@@ -27,6 +30,7 @@ from orchestrations.errors import Refusal
 from orchestrations.tenancy import vault
 
 USER = "outlast"
+FETCH_TIMEOUT_S = 15  # of silence from a provider, while a web thread waits
 
 logger = logging.getLogger(__name__)
 
@@ -81,14 +85,25 @@ def reader_for(box: Mailbox, request: HttpRequest) -> Any:
         options["session_params"] = dict(
             zip(("aws_access_key_id", "aws_secret_access_key"), key.partition(":")[::2], strict=True)
         )
+        patience = {"connect_timeout": FETCH_TIMEOUT_S, "read_timeout": FETCH_TIMEOUT_S}
+        options["client_params"] = {"config": {**patience, "retries": {"total_max_attempts": 1}}}
     elif provider.key_option:
         options[provider.key_option] = key
     if box.kind == "mandrill":  # which signs the URL that it was given
         options["webhook_url"] = webhook_url(box, request)
     try:
-        return import_string(f"anymail.webhooks.{provider.view}")(**options)
+        return _view_of(provider)(**options)
     except (ImproperlyConfigured, ImportError) as missing:
         raise MailboxFailure(" ".join(str(missing).split())) from None
+
+
+def _view_of(provider: Provider) -> Any:
+    """Those that fetch a mail or its files call `requests.get` with no timeout, and have no option for one."""
+    module_name, _, view = provider.view.partition(".")
+    module: Any = import_module(f"anymail.webhooks.{module_name}")
+    if hasattr(module, "requests"):
+        module.requests = SimpleNamespace(**{**vars(requests), "get": partial(requests.get, timeout=FETCH_TIMEOUT_S)})
+    return getattr(module, view)
 
 
 @require_http_methods(["POST", "HEAD"])
