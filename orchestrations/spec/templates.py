@@ -75,17 +75,25 @@ class Filler:
         self._scope = scope
         self._left_bytes = 2 * limits.BODY_BYTES
 
-    def value(self, template: Json) -> Json:
+    def value(self, template: Json, depth: int = 0) -> Json:
         if isinstance(template, dict):
-            return {key: self.value(item) for key, item in template.items()}
+            return {key: self.value(item, depth + 1) for key, item in template.items()}
         if isinstance(template, list):
-            return [self.value(item) for item in template]
+            return [self.value(item, depth + 1) for item in template]
         if not isinstance(template, str) or "{{" not in template:
             return template
         match _pieces(template):
             case ("", source, ""):
-                return self._evaluate(source)
+                return self._placed(source, depth)
         return self.text(template)
+
+    def _placed(self, source: str, depth: int) -> Json:
+        """A result that is within the nesting limit alone can pass it where the template puts it."""
+        result = self._evaluate(source)
+        try:
+            return documents.cleaned(result, depth) if depth else result
+        except documents.NotJson as error:
+            raise ExpressionError(source, str(error).removesuffix(".")) from None
 
     def text(self, template: str) -> str:
         pieces = enumerate(_pieces(template))

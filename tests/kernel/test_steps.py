@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from goals.kernel import codec
@@ -163,3 +165,16 @@ def test_pausing_keeps_results_and_refuses_claims(play):
     assert goal.open_steps() == ["two"]
     goal.do(c.Resume())
     assert goal.open_steps() == ["two", "three"]
+
+
+@pytest.mark.parametrize(
+    ("wrapped", "status"), [([["{{ steps.deep }}"]], "done"), ([[["{{ steps.deep }}"]]], "failed")]
+)
+def test_a_computed_output_keeps_to_the_nesting_limit(play, wrapped, status):
+    def nested(value):
+        return json.loads("[" * 31 + json.dumps(value) + "]" * 31)
+
+    steps = [compute("half", nested(1)), compute("deep", nested("{{ steps.half }}"), after=["half"])]
+    goal = play(one_run(*steps, compute("wrap", wrapped, after=["deep"]), task("stay")))
+
+    assert statuses(goal)["wrap"] == status
