@@ -178,12 +178,8 @@ class _Validation:
         if root not in self.nodes:
             message = f"There is no node `{root}` to start at." if root else "Choose the node to start at."
             yield Issue("missing_root", message, node_id=root or None, field="root_node_id")
-        # A case that rests at an inbox ends there in time, so it needs no terminal.
-        ends = [
-            node.node_id
-            for node in self.graph.nodes
-            if isinstance(node, TerminalNode) or (self.graph.case is not None and is_inbox(node))
-        ]
+        # A case can be closed, or go idle, at any node, so it needs no terminal.
+        ends = [node.node_id for node in self.graph.nodes if self.graph.case or isinstance(node, TerminalNode)]
         if not ends and self.graph.case is None:
             yield Issue("missing_terminal", "Add a terminal node, so that a goal can end.")
         reachable = _reached([root], ((edge.from_node_id, edge.to_node_id) for edge in self.graph.edges))

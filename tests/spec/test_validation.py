@@ -116,6 +116,13 @@ def test_a_case_needs_no_terminal_and_an_approval_node_may_resume():
     )
 
 
+def test_a_case_may_loop_until_somebody_closes_it():
+    looping = desk()
+    looping["edges"][2]["to_node_id"] = "answer"
+
+    assert codes(looping) == set()
+
+
 def workflow(*steps, **fields):
     return Workflow.read({"name": "Workflow", "flow": {"nodes": list(steps)}, **fields})
 
