@@ -24,6 +24,9 @@ router = Router()
 
 
 def _digits(given: Json) -> Json:
+    """8823.0 is the key 8823. A number that parsing may have rounded stays one, and so is refused."""
+    if type(given) is float and "e" not in (digits := f"{given:.15g}") and float(digits) == given:
+        return digits
     return str(given) if type(given) is int else given
 
 

@@ -152,3 +152,11 @@ def test_an_endless_rehearsal_is_refused(api, monkeypatch):
 
     assert refusal(answer) == (400, "invalid_orchestration_request")
     assert "500 events" in answer.json()["detail"]
+
+
+def test_a_number_is_a_key_by_its_digits_unless_they_may_have_been_rounded(api):
+    event = {"orchestration_id": api.publish(desk()), "event_id": "first", "text": "Help"}
+    keys = [api.do("/cases/events", key=key, **event)["case"]["key"] for key in (8823, 8823.0, 12.5, 10**20)]
+
+    assert keys == ["8823", "8823", "12.5", "1" + "0" * 20]
+    assert refusal(api.post("/cases/events", key=1e20, **event)) == (400, "invalid_goal_request")
