@@ -34,7 +34,7 @@ class Scenario:
     outputs: Mapping[str, Json] = field(default_factory=dict)
     metadata: Json = None
     delays_ms: Mapping[str, int] = field(default_factory=dict)  # how long each of `outputs` takes to come
-    max_events: int = limits.REHEARSAL_EVENTS
+    max_events: int = field(default_factory=lambda: limits.REHEARSAL_EVENTS)
 
 
 @dataclass(frozen=True)
