@@ -100,6 +100,7 @@ API = [
     R(SERVICE, "POST /api/cases/mail?orchestration_id={desk}", mail()),
     R(OPERATOR, "POST /api/cases/updates", {**CASE, "type": "note", "text": "Noted", **ONCE}),
     R(OPERATOR, "POST /api/cases/{case}/messages/{reply}/resend"),
+    R(ADMIN, "DELETE /api/cases/{case}"),
     # Settings
     R(ADMIN, "GET /api/connections"),
     R(ADMIN, "POST /api/connections", {"name": "new", "kind": "http"}),
@@ -151,6 +152,7 @@ PAGES = [
     R(OPERATOR, "POST /cases/{case}/details", {"generation": 1, "cursor": 1, "subject": "New"}, refusal=409),
     R(OPERATOR, "POST /replies/{case}/{reply}/resend"),
     R(OPERATOR, "POST /replies/{case}/{reply}/let-go"),
+    R(ADMIN, "POST /cases/{case}/erase"),
     # Goals
     R(VIEWER, "GET /goals"),
     *(R(VIEWER, f"GET /goals/{{goal}}{part}") for part in ("", "/runs/1", "/action?action={pause}")),
@@ -181,10 +183,11 @@ PAGES = [
     R(SERVICE, "GET POST /orchestrations/{flow}/start", {"objective": "Go", "once": "once"}),
     R(OPERATOR, "GET /orchestrations/{flow}/upgrade"),
     R(OPERATOR, "GET POST /orchestrations/{flow}/upgrade/next?target=1"),
-    # Reports and health. Without its own token in the environment there are no metrics.
+    # Reports, health and retention. Without its own token in the environment there are no metrics.
     R(VIEWER, "GET /reports"),
     R(VIEWER, "GET /reports/days.csv?orchestration={desk}"),
     R(ADMIN, "GET /settings/health"),
+    R(ADMIN, "GET POST /settings/retention"),
     R(None, "GET /healthz", answers=(200, 503)),
     R(None, "GET /metrics", answers=(404,)),
     # Settings for people
