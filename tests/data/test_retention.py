@@ -1,6 +1,9 @@
+import json
+
 import pytest
 
 from console.data import retention, tasks
+from console.data.transfer import archive
 from console.mcp import receipts
 from goals.deliveries import feed
 from goals.deliveries.models import Delivery
@@ -8,6 +11,7 @@ from goals.models import Case, Event, Goal, Message, Receipt, Snapshot
 from orchestrations.errors import Conflict
 from orchestrations.tenancy import access
 from orchestrations.tenancy.models import AuditLine, Workspace
+from tests import histories
 from tests.support import definitions as d
 from tests.support.definitions import DAY, HOUR, MINUTE
 from tests.support.driving import ok, refusal
@@ -190,3 +194,28 @@ def test_the_page_refuses_a_slip_and_says_what_will_go_an_hour_before_it_does(ap
     pass_time(DAY)
     tasks.tidy()
     assert Goal.objects.count() == 1
+
+
+def test_a_pass_over_every_kind_of_goal_on_postgresql_leaves_all_that_is_unfinished(make_server):
+    place, folder = make_server("postgres"), histories.folder_of(archive.FORMAT)
+    script = f"""
+from django.core.management import call_command
+from console.data import models, retention
+from goals.models import Goal
+call_command("import", "{folder / histories.EXPORT}", "--without-secrets")
+models.Retention.objects.update(ended_for_ms={DAY}, due_at_ms=0)
+retention.run_due()
+call_command("verify")
+print(*Goal.objects.values_list("goal_id", flat=True))
+"""
+    left = place.manage("shell", "--no-imports", "--command", script).split()
+
+    goals = json.loads((folder / histories.EXPECTED).read_text())["goals"]
+    gone = [goal["is"] for goal_id, goal in goals.items() if goal_id not in left]
+    assert [name for name in gone if not name.startswith("workflow-")] == [
+        "closed",
+        "expired",
+        "cancelled",
+        "completed",
+        "failed",
+    ]

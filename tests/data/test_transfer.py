@@ -130,6 +130,9 @@ def load(outlast, tmp_path):
 def test_importing_twice_changes_nothing_and_a_second_copy_is_refused(small, load):
     assert "Goals: 2. Cases: 1." in load(gzip.compress(b"".join(small)))
     assert "Nothing was changed" in load(b"\xef\xbb\xbf" + b"".join(small).replace(b"\n", b"\r\n"))
+    assert "Nothing was changed" in load(
+        [f"{json.dumps(json.loads(line), sort_keys=True)}\n".encode() for line in small]
+    )
     with pytest.raises(CommandError, match="only one copy"):
         load(small, "--workspace", "copy")
     with pytest.raises(CommandError, match="already a workspace `acme`"):
@@ -188,6 +191,7 @@ def test_without_the_first_key_no_password_outlives_its_second_factor(small, loa
     [
         ("goals.event", lambda line: line[:30] + b"\n", "It is not a row", {"second", "ticket"}),
         ("goals.value", lambda line: line.replace(b'"json":"', b'"json":"\\u0000'), "U+0000", {"second", "ticket"}),
+        ("goals.value", lambda line: line[:200] + b"\n", "It is not a row", {"second", "ticket"}),
         ("goals.message", lambda line: line.replace(b'"seq":1', b'"seq":"1"'), "`seq`: Expected", {"first", "second"}),
         ("goals.goal", lambda line: line.replace(b'"state":"[1,', b'"state":"[1,['), "be read", {"second", "ticket"}),
         ("goals.event", lambda line: line * 2, "database refused it", {"first", "second", "ticket"}),

@@ -20,7 +20,7 @@ from console.data.transfer.outcome import CannotTransfer
 FORMAT = 1
 
 _GZIP, _BOM = b"\x1f\x8b", b"\xef\xbb\xbf"
-_SNIFFED_BYTES = 200
+_HEADER_BYTES = 65_536
 
 
 class Header(msgspec.Struct):
@@ -56,7 +56,7 @@ def opened(path: Path) -> Iterator[BufferedIOBase]:
 
 def is_export(path: Path) -> bool:
     with opened(path) as file:
-        return b'"outlast_export"' in file.read(_SNIFFED_BYTES)
+        return b'"outlast_export"' in file.read(_HEADER_BYTES)
 
 
 def header_of(file: BufferedIOBase) -> Header:
@@ -78,7 +78,7 @@ def rows(file: BufferedIOBase) -> Iterator[tuple[int, bytes]]:
     """The lines after the header, with their numbers."""
     for number, padded in enumerate(file, 2):
         text = padded.strip()
-        if len(text) < _SNIFFED_BYTES and b"".join(text.split()) == LAST_LINE:
+        if len(text) < 2 * len(LAST_LINE) and b"".join(text.split()) == LAST_LINE:
             if any(rest.strip() for rest in file):  # reading to the end also makes gzip check its sum
                 raise CannotTransfer(f"The export goes on after its last line, {number:,}. Nothing was imported.")
             return

@@ -1,5 +1,6 @@
 """Inserting an export's rows under new keys. A row that cannot go in is set aside, and so is each that needs it."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +20,8 @@ BATCH_BYTES = 8 * 2**20
 
 # Without one of these rows, a goal or a case would look whole and not be.
 _PARTS = {f"goals.{name}" for name in ("goal", "event", "snapshot", "record", "value", "due", "message", "attachment")}
+# Even a line that is torn may still say whose part it was.
+_BEGINNING = re.compile(rb'\{"table":"([\w.]+)","row":\{"(\w+)":(\d{1,18}),')
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,8 @@ class Loader:
                 self.flush()
             self._add(BY_LABEL[line.table], line.row, number, text)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            if (begun := _BEGINNING.match(text)) and (table := BY_LABEL.get(begun[1].decode())):
+                self._note_damage(table, {begun[2].decode(): int(begun[3])})
             self._set_aside(number, text, f"It is not a row: {error}.")
         except Malformed as error:
             self._set_aside(number, text, str(error))
