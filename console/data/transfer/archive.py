@@ -62,7 +62,7 @@ def is_export(path: Path) -> bool:
 def header_of(file: BufferedIOBase) -> Header:
     try:
         document = msgspec.json.decode(file.readline().removeprefix(_BOM), type=dict[str, Any])
-        if (written_in := document.get("outlast_export")) != FORMAT:
+        if isinstance(written_in := document.get("outlast_export"), int) and written_in > FORMAT:
             raise CannotTransfer(f"This export is in format {written_in}, and this release reads {FORMAT}. Upgrade it.")
         header = msgspec.convert(document, Header)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:

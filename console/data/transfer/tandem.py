@@ -54,10 +54,10 @@ class _Record:
 
 def import_definitions(paths: Sequence[Path], slug: str, progress: Progress, shelf: Shelf) -> str:
     """Returns what came of it, in words. The caller's transaction makes it all or nothing."""
+    records = [record for path in paths for record in _records(_parsed(path), f"{path.name}: $")]
     workspace = Workspace.objects.filter(slug=slug).first()
     if workspace is None:
         raise CannotTransfer(f"There is no workspace `{slug}`. `create_token` makes one.")
-    records = [record for path in paths for record in _records(_parsed(path), f"{path.name}: $")]
     importer = _Importer(Caller(workspace, Actor(audit.COMMAND_LINE, Role.ADMIN)), shelf)
     for done, record in enumerate(records, 1):
         importer.take(record)
