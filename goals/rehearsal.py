@@ -1,5 +1,6 @@
 """Weeks of a goal or a case, played at once through the real kernel. It stores nothing and reaches nothing."""
 
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -60,6 +61,7 @@ def rehearse(
     if scenario.until_ms < scenario.start_at_ms:
         raise InvalidRequest("`until_ms` is before `start_at_ms`.")
     box = Sandbox(plan, scenario.start_at_ms, default_model=default_model)
+    stop_at_cpu_s = time.thread_time() + limits.REHEARSAL_CPU_S
     if plan.graph.case is None:
         if scenario.script:
             raise InvalidRequest("`script` holds events and updates, which only a case takes.")
@@ -68,12 +70,12 @@ def rehearse(
         if cue.at_ms < scenario.start_at_ms:
             raise InvalidRequest(f"`script[{place}]` is before `start_at_ms`.")
         if cue.at_ms <= scenario.until_ms:
-            _run_until(box, scenario, cue.at_ms)
+            _run_until(box, scenario, cue.at_ms, stop_at_cpu_s)
             if refusal := _play(box, cue.command, scenario.metadata):
                 if refused is None:
                     raise InvalidRequest(f"`script[{place}]` is refused: {refusal.detail}")
                 refused[place] = refusal.detail
-    _run_until(box, scenario, scenario.until_ms)
+    _run_until(box, scenario, scenario.until_ms, stop_at_cpu_s)
     return box
 
 
@@ -102,11 +104,21 @@ def _play(box: Sandbox, command: c.Receive | c.Update, metadata: Json) -> Refusa
     return box.execute(PERSON, command).refusal
 
 
-def _run_until(box: Sandbox, scenario: Scenario, until_ms: int) -> None:
-    while box.generations and _advance(box, scenario, until_ms):
+def _run_until(box: Sandbox, scenario: Scenario, until_ms: int, stop_at_cpu_s: float) -> None:
+    while box.generations:
         if box.event_count > scenario.max_events:
-            raise InvalidRequest(f"This rehearsal takes more than the limit of {scenario.max_events:,} events.")
+            raise _past(f"{scenario.max_events:,} events")
+        if box.stored_bytes > limits.REHEARSAL_BYTES:
+            raise _past(f"{limits.REHEARSAL_BYTES // limits.MIB} MiB")
+        if time.thread_time() > stop_at_cpu_s:
+            raise _past(f"{limits.REHEARSAL_CPU_S} seconds of computing")
+        if not _advance(box, scenario, until_ms):
+            break
     box.now_ms = until_ms
+
+
+def _past(limit: str) -> InvalidRequest:
+    return InvalidRequest(f"This rehearsal takes more than the limit of {limit}.")
 
 
 def _advance(box: Sandbox, scenario: Scenario, until_ms: int) -> bool:

@@ -20,6 +20,8 @@ RUNGS = 20
 EXPRESSION_CHARS = 2_000
 EXPRESSION_LOOP_DEPTH = 4
 EXPRESSION_WORK_BYTES = 128 * MIB
+SCHEMA_WORK = 50_000_000  # to check one value
+SCHEMA_PATTERN_STATES = 200_000
 
 BATCH_EVENTS = 200
 BATCH_BYTES = 256 * KIB
@@ -27,6 +29,8 @@ RECENT_MESSAGES = 20
 SUMMARY_BYTES = 16 * KIB
 FIELDS_BYTES = 256 * KIB
 REHEARSAL_EVENTS = 100_000
+REHEARSAL_BYTES = 64 * MIB  # of its messages and large values
+REHEARSAL_CPU_S = 60
 BACKTEST_GOALS = 10_000
 BACKTEST_EVENTS = 5_000  # recorded for one goal or case; its replay may take twice as many
 BACKTEST_BYTES = 16 * MIB  # of its messages and large values

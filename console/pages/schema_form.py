@@ -11,6 +11,7 @@ from django import forms
 
 from console.pages import marks
 from console.pages.schema_inputs import ABSENT, Input, input_for, json_input
+from orchestrations.spec import schemas
 from orchestrations.spec.documents import Json
 
 MAX_FIELDS = 150
@@ -175,7 +176,7 @@ class SchemaForm(forms.Form):
             self.add_error("value", "This field is required.")
             return
         try:
-            errors = list(jsonschema_rs.validator_for(self.schema, offline=True).iter_errors(self.value))
+            errors = list(schemas.validator_for(self.schema, self.value).iter_errors(self.value))
         except ValueError as error:
             self.add_error(None, str(error))
             return

@@ -120,7 +120,7 @@ def _apply(turn: Turn, command: Command) -> Outcome:
 def _settle(turn: Turn) -> None:
     """The one fixed order. Deadlines come before new work, so nothing starts that a deadline would have stopped."""
     turn.actor = ENGINE
-    limit = turn.state.cursor + CHAIN_EVENTS
+    limit, has_advanced = turn.state.cursor + CHAIN_EVENTS, False
     while True:
         if clocks.react(turn):
             continue
@@ -130,9 +130,9 @@ def _settle(turn: Turn) -> None:
             continue
         if turn.state.yielded:
             return
-        if turn.state.cursor >= limit:
+        if turn.state.cursor >= limit or (has_advanced and turn.state.ending is None and turn.lookup.is_out_of_time()):
             turn.emit(e.Yielded())
-        elif not (steps.advance(turn) or handoffs.advance(turn)):
+        elif not (has_advanced := steps.advance(turn) or handoffs.advance(turn)):
             return
 
 

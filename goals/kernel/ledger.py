@@ -34,6 +34,9 @@ class Lookup(Protocol):
 
     def has_default_model(self) -> bool: ...
 
+    def is_out_of_time(self) -> bool:
+        """Whether this command has held its lock for long enough, and should leave the rest to a worker."""
+
     def value(self, digest: str) -> Json: ...
 
     def record(self, kind: type[R], number: int) -> R | None: ...

@@ -41,7 +41,7 @@ class Sandbox:
         self.plans, self.now_ms = {plan.version: plan}, now_ms
         self.generations: list[Generation] = []
         self.conversation: list[Message] = []
-        self.event_count = 0
+        self.event_count = self.stored_bytes = 0
         self._default_model = default_model
         self._seqs: defaultdict[str, list[int]] = defaultdict(list)
         self._values: dict[str, bytes] = {}
@@ -94,6 +94,8 @@ class Sandbox:
         generation.entries += ledger.entries
         generation.records |= {(type(record), record.number): record for _, record in ledger.records}
         self.event_count += len(ledger.entries)
+        self.stored_bytes += sum(len(value) for digest, value in ledger.values.items() if digest not in self._values)
+        self.stored_bytes += sum(len(message.text) for message in ledger.messages)
         self._values |= ledger.values
         if decision.receipt:
             self._receipts[self._receipt_key(command)] = decision.receipt
@@ -126,6 +128,9 @@ class Sandbox:
 
     def has_default_model(self) -> bool:
         return self._default_model
+
+    def is_out_of_time(self) -> bool:
+        return False
 
     def value(self, digest: str) -> Json:
         return msgspec.json.decode(self._values[digest])

@@ -1,5 +1,6 @@
 """Reading a goal: its state now or at a cursor, and the rows that the kernel looks up."""
 
+import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -29,6 +30,8 @@ GOAL_COLUMNS = ("workspace_id", "orchestration_id", "case_id", "id", "state", "r
 _GOAL = f"SELECT {', '.join(GOAL_COLUMNS)} FROM goals_goal"
 _MESSAGES = f"SELECT {', '.join(rows.MESSAGE_COLUMNS)} FROM goals_message"
 _DIGESTS_PER_QUERY = 500
+# Well short of the silence after which PostgreSQL takes a process for frozen, and of a lease.
+LONGEST_CHAIN_S = 3.0
 
 
 @dataclass(frozen=True)
@@ -143,6 +146,7 @@ class StoredLookup:
     def __init__(self, home: Home) -> None:
         self.home = home
         self._values: dict[str, Json] = {}
+        self._made_at_s = time.monotonic()
 
     def plan(self, version: int) -> Plan:
         return plans.published(self.home.orchestration_pk, version)
@@ -153,6 +157,9 @@ class StoredLookup:
 
     def has_default_model(self) -> bool:
         return connections.has_default_model(self.home.workspace_pk)
+
+    def is_out_of_time(self) -> bool:
+        return time.monotonic() - self._made_at_s > LONGEST_CHAIN_S
 
     def prefetch(self, values: Iterable[Value]) -> None:
         """Spares a query for each."""

@@ -15,11 +15,13 @@ _LOOP_TURNS = 10_000
 _RANKS = (0, 1, 8, 64, 512, _LOOP_TURNS)
 _NEGLIGIBLE_BYTES = 100_000
 _SCALAR_BYTES = 24
+_LIST_ITEM_BYTES = 32
 _FORMAT_WIDTH_BYTES = 1_400  # a double at the greatest precision that `format` allows
 _ESCAPE_GROWTH = 6
 _SEARCH_STEPS_PER_BYTE = 256  # comparing costs far less than holding
 
 _SEARCHES = {"contains", "indexOf", "lastIndexOf", "matches", "replace", "split"}
+_READS_ALL = {"_==_", "_!=_", "_<_", "_<=_", "_>_", "_>=_", "@in", "startsWith", "endsWith", "int", "double"}
 _SCALARS = {
     *("_==_", "_!=_", "_<_", "_<=_", "_>_", "_>=_", "_&&_", "_||_", "!_", "@in", "_-_", "-_", "_*_", "_/_", "_%_"),
     *("size", "contains", "indexOf", "lastIndexOf", "matches", "startsWith", "endsWith", "hasValue", "int", "double"),
@@ -42,6 +44,9 @@ class _Bound:
         size = max(map(size_bytes, values), default=0)
         count = max((len(value) for value in values if isinstance(value, list | dict)), default=0)
         return _Bound(size, count, size, values)
+
+    def is_collection(self) -> bool:
+        return self.known is not None and not any(isinstance(value, str) for value in self.known)
 
     def items(self, *, keys: bool) -> "_Bound":
         if self.known is None:
@@ -93,6 +98,8 @@ def _measure_loop(loop: Loop, names: Mapping[str, _Bound]) -> tuple[_Bound, int]
         added, step_work = _measure(loop.step, {**names, loop.item: item, loop.accumulator: _NOTHING})
         total = _Bound(total.size + turns * added.size, total.count + turns * added.count, max(total.item, added.item))
         work += turns * step_work
+    if isinstance(loop.initial, Collection):  # `map` and `filter` copy their list at each turn, and keep every copy
+        work += min(total.count, _LOOP_TURNS) ** 2 * _LIST_ITEM_BYTES // 2
     result, result_work = _measure(loop.result, {**names, loop.accumulator: total})
     return result, work + initial_work + result_work
 
@@ -143,6 +150,6 @@ def _result(function: str, given: list[_Bound]) -> _Bound:
 def _effort(function: str, given: list[_Bound], made: _Bound) -> int:
     if function in _SEARCHES and len(given) > 1:
         return made.size + given[0].size * given[1].size // _SEARCH_STEPS_PER_BYTE
-    if function in ("_==_", "_!=_", "@in"):
+    if function in _READS_ALL or (function == "size" and given and not given[0].is_collection()):
         return sum(bound.size for bound in given) // _SCALAR_BYTES
     return 0 if function in ("_[_]", "_[?_]", "_?_:_") else made.size

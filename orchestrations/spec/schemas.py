@@ -5,20 +5,38 @@ from functools import lru_cache
 
 import jsonschema_rs
 
+from orchestrations.spec import schema_cost
 from orchestrations.spec.documents import Json, canonical, storable
 
+_SMALL_BYTES = 16_384
 
-@lru_cache(maxsize=1024)
-def _validator(schema: bytes) -> jsonschema_rs.Validator:
+
+def _build(source: bytes) -> tuple[jsonschema_rs.Validator, jsonschema_rs.Resolver]:
+    schema = json.loads(source)
+    schema_cost.require_buildable(schema)
+    patterns = jsonschema_rs.FancyRegexOptions(backtrack_limit=schema_cost.BACKTRACKS)
     # Without `offline` a `$ref` would be fetched from the network.
-    return jsonschema_rs.validator_for(json.loads(schema), offline=True)
+    validator = jsonschema_rs.validator_for(schema, offline=True, pattern_options=patterns)
+    return validator, schema_cost.resolver_of(schema)
+
+
+# A validator can be a hundred times the size of its schema, so few of the large ones are kept.
+_built_small, _built_large = lru_cache(maxsize=512)(_build), lru_cache(maxsize=4)(_build)
+
+
+def validator_for(schema: Json, value: Json) -> jsonschema_rs.Validator:
+    """For this value alone. Raises `TooCostly` where checking it might not end soon."""
+    source = canonical(schema)
+    validator, resolver = (_built_small if len(source) <= _SMALL_BYTES else _built_large)(source)
+    schema_cost.require_affordable(schema, resolver, value)
+    return validator
 
 
 def problem_in(schema: Json) -> str | None:
     if not isinstance(schema, dict | bool):
         return "it is not a JSON Schema, which is an object"
     try:
-        _validator(canonical(schema))
+        validator_for(schema, None)
     except (ValueError, jsonschema_rs.ReferencingError) as error:
         return f"it is not a usable JSON Schema: {_brief(str(error))}"
     return None
@@ -29,7 +47,7 @@ def mismatch(schema: Json, value: Json) -> str | None:
     if schema is None:
         return None
     try:
-        _validator(canonical(schema)).validate(value)
+        validator_for(schema, value).validate(value)
     except jsonschema_rs.ValidationError as error:
         place = "/".join(map(str, error.instance_path))
         return _brief(f"at {place}: {error.message}" if place else error.message)
