@@ -83,10 +83,10 @@ def set_up_standalone_process(**_: object) -> None:
     if not settings.REDIS_URL:
         sys.exit("A separate worker or beat needs REDIS_URL. Without Redis, `serve` runs both by itself.")
     django.setup()
-    from console.database.startup import CannotStart, prepare_database
+    from console.database.startup import CannotStart, prepare_to_serve
 
     try:
-        prepare_database()
+        prepare_to_serve()
     except CannotStart as error:
         sys.exit(str(error))
 

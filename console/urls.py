@@ -2,6 +2,8 @@ from django.urls import URLPattern, URLResolver, include, path
 
 from console.examples import customer
 
+handler500 = "console.outages.failed_page"
+
 urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("console.intake.mail.urls")),
     path("", include("console.api.urls")),

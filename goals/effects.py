@@ -14,7 +14,7 @@ from goals.kernel import ids
 from goals.kernel.refusals import TaskConflict, TaskNotFound
 from goals.kernel.turn import Turn
 from goals.kernel.values import NO_USAGE, Usage
-from goals.leases import LEASE_MS, Hold, renewer
+from goals.leases import LEASE_MS, RENEW_AFTER_S, Hold, renewer
 from goals.queries import OpenJob
 from goals.steps import agent, http, mcp
 from goals.steps.probe import Verdict, probe
@@ -36,6 +36,7 @@ logger = logging.getLogger(__name__)
 
 def attempt(workspace_pk: int, goal_id: str, job: int) -> None:
     hold = Hold(workspace_pk, goal_id, job, secrets.token_urlsafe(18))
+    claimed_at_s = time.monotonic()
     try:
         # The executor keeps to `timeout_ms` itself, and knows better than the kernel whether anything was sent.
         claimed = hold.execute(c.ClaimJob(job, hold.lease, LEASE_MS, grace_ms=LEASE_MS))
@@ -43,7 +44,11 @@ def attempt(workspace_pk: int, goal_id: str, job: int) -> None:
         return
     with renewer.keeping(hold):
         try:
-            report = _outcome(hold, _patiently(partial(_work, hold, claimed.view)))
+            work = _patiently(partial(_work, hold, claimed.view))
+            if time.monotonic() - claimed_at_s > RENEW_AFTER_S:
+                # After a freeze or an outage, a person may have had the step repeated. This raises if it is not ours.
+                _patiently(partial(hold.execute, c.RenewLease(job, hold.lease)))
+            report = _outcome(hold, work)
             _patiently(partial(hold.execute, report))
         except TaskConflict as conflict:
             logger.warning("A step of %s has gone on without this attempt: %s", goal_id, conflict)

@@ -25,12 +25,19 @@ logger = logging.getLogger(__name__)
 
 
 @contextmanager
-def isolated(goal_pk: int, kind: DueKind, number: int) -> Iterator[None]:
-    """A goal that throws is put off and shown, and stops no other."""
+def _in_an_outage(what: str) -> Iterator[None]:
     try:
         yield
     except (OperationalError, InterfaceError) as error:
-        logger.warning("Due work will wait until the database is back: %s", error)
+        logger.warning("%s will wait until the database is back: %s", what, error)
+
+
+@contextmanager
+def isolated(goal_pk: int, kind: DueKind, number: int) -> Iterator[None]:
+    """A goal that throws is put off and shown, and stops no other."""
+    try:
+        with _in_an_outage("Due work"):
+            yield
     except (GoalNotFound, CaseNotFound):  # whose text holds the case's key
         logger.info("The goal in row %d was erased while work on it was under way", goal_pk)
     except Exception as error:
@@ -40,8 +47,9 @@ def isolated(goal_pk: int, kind: DueKind, number: int) -> Iterator[None]:
 
 @shared_task(name="goals.sweep")
 def sweep() -> None:
-    dispatch.sweep()
-    backlog.hint(backlog.due_destinations())
+    with _in_an_outage("The sweep"):
+        dispatch.sweep()
+        backlog.hint(backlog.due_destinations())
 
 
 @shared_task(name="goals.wake")
@@ -60,10 +68,8 @@ def mail_reply(goal_pk: int, number: int) -> None:
 
 @shared_task(name="goals.deliver")
 def deliver(destination_pk: int) -> None:
-    try:
+    with _in_an_outage("Deliveries"):
         backlog.work_off(destination_pk)
-    except (OperationalError, InterfaceError) as error:
-        logger.warning("Deliveries will wait until the database is back: %s", error)
 
 
 @shared_task(name="goals.match_webhook")
@@ -74,7 +80,8 @@ def match_webhook(goal_pk: int, number: int) -> None:
 
 @shared_task(name="goals.expire_webhooks")
 def expire_webhooks() -> None:
-    kept.expire()
+    with _in_an_outage("Expiry"):
+        kept.expire()
 
 
 def _once_due(goal_pk: int, kind: DueKind, number: int) -> tuple[int, str] | None:

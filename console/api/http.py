@@ -6,7 +6,6 @@ from typing import Annotated, Any, TypeVar
 
 import msgspec
 from django.core.exceptions import SuspiciousOperation
-from django.db import InterfaceError, OperationalError
 from django.http import HttpRequest, HttpResponse
 from django.http.multipartparser import MultiPartParserError
 from ninja import errors as ninja_errors
@@ -14,6 +13,7 @@ from ninja.parser import Parser
 from ninja.security import HttpBearer
 from pydantic import Field, ValidationError
 
+from console import outages
 from console.api.wire import definitions
 from goals.kernel.refusals import InvalidRequest
 from orchestrations import errors, limits
@@ -101,9 +101,9 @@ def answer_exception(request: HttpRequest, raised: Exception) -> HttpResponse:
             response = error(401, "unauthorized", "Send a valid token as `Authorization: Bearer <token>`.")
             response["WWW-Authenticate"] = "Bearer"
             return response
-        case OperationalError() | InterfaceError():
+        case _ if outages.is_outage(raised):
             logger.warning("The database did not take %s %s: %s", request.method, request.path_info, raised)
-            response = error(503, "unavailable", "The database cannot take this now. Send it again shortly.")
+            response = error(503, outages.CODE, outages.DETAIL)
             response["Retry-After"] = "1"
             return response
     logger.error("%s %s failed", request.method, request.path_info, exc_info=raised)

@@ -45,6 +45,13 @@ def prepare_database() -> None:
             connection.close()
 
 
+def prepare_to_serve() -> None:
+    """For a process that answers requests or does due work, on whose locks others will wait."""
+    prepare_database()
+    if connection.vendor == "postgresql":
+        connection.begin_serving()  # type: ignore[attr-defined]
+
+
 def reach_database() -> None:
     """The pool would only say, after a long wait, that it has no connection. A direct attempt gives the cause."""
     if connection.vendor == "postgresql":
@@ -61,11 +68,14 @@ def migration_lock() -> Iterator[None]:
             yield
         return
     with connection.cursor() as cursor:
+        # One that freezes with the lock must not keep all others from starting.
+        cursor.execute("SET idle_session_timeout = '2min'; SET idle_in_transaction_session_timeout = '2min'")
         cursor.execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK_ID])
         try:
             yield
         finally:
             cursor.execute("SELECT pg_advisory_unlock(%s)", [MIGRATION_LOCK_ID])
+            cursor.execute("RESET idle_session_timeout; RESET idle_in_transaction_session_timeout")
 
 
 def _migrate() -> None:

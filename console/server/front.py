@@ -1,14 +1,21 @@
 """The ASGI application: limits the body, lets Django answer, and does the waiting for answers that wait."""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from tempfile import SpooledTemporaryFile
+from typing import IO
 
 from asgiref.typing import ASGIReceiveCallable, ASGISendCallable, HTTPScope
 
+from console import outages
 from console.server.bodies import BodyTooLarge, ClientGone, discard_body, read_body
 from console.server.bridge import Bridge, Download, error_response, send_download, send_response
 from console.server.responses import EventStream, LongPoll
 from console.server.waiting import WaitingRoom
 from orchestrations import limits
+
+logger = logging.getLogger(__name__)
 
 
 class Front:
@@ -21,13 +28,16 @@ class Front:
         self._waiting.close()
 
     async def __call__(self, scope: HTTPScope, receive: ASGIReceiveCallable, send: ASGISendCallable) -> None:
-        with SpooledTemporaryFile(limits.BODY_BYTES) as body:
+        with _spool() as body:
             try:
                 size_bytes = await read_body(scope, receive, body)
             except BodyTooLarge as error:
                 return await _refuse(receive, send, 413, "request_too_large", str(error))
             except TimeoutError:
                 return await _refuse(receive, send, 408, "request_timeout", "The request body stopped arriving.")
+            except OSError as error:
+                logger.warning("A request body could not be stored: %s", error)
+                return await _refuse(receive, send, 503, outages.CODE, outages.DETAIL)
             except ClientGone:
                 return None
             answer = await self._bridge.respond(scope, body, size_bytes)
@@ -41,6 +51,16 @@ class Front:
                 return await send_download(send, answer)
             case _:
                 return await send_response(send, answer)
+
+
+@contextmanager
+def _spool() -> Iterator[IO[bytes]]:
+    file = SpooledTemporaryFile(limits.BODY_BYTES)  # noqa: SIM115
+    try:
+        yield file
+    finally:
+        with suppress(OSError):  # on a full disk, closing tries the failed write again
+            file.close()
 
 
 async def _refuse(receive: ASGIReceiveCallable, send: ASGISendCallable, status: int, code: str, detail: str) -> None:

@@ -9,6 +9,7 @@ from asgiref.typing import ASGIReceiveCallable, ASGISendCallable
 from django.db import InterfaceError, OperationalError
 from django.http import HttpResponse
 
+from console import outages
 from console.server.bridge import Bridge, error_response, send_body, send_head, send_response
 from console.server.responses import EndOfStream, EventStream, LongPoll
 from goals import live
@@ -79,7 +80,7 @@ class WaitingRoom:
                 response = await self._first_answer(poll, wait)
         except (OperationalError, InterfaceError) as error:
             logger.warning("A long poll lost the database: %s", error)
-            response = error_response(503, "database_unavailable", "The database did not answer. Try again.")
+            response = error_response(503, outages.CODE, outages.DETAIL)
         except Exception:
             logger.exception("A long poll failed")
             response = error_response(500, "internal_error", "The server failed. Its log has the cause.")

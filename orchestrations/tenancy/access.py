@@ -2,11 +2,12 @@
 
 import hashlib
 import secrets
+from contextlib import suppress
 from dataclasses import dataclass
 
 from django.contrib.auth.hashers import make_password
 from django.core.exceptions import ValidationError
-from django.db import connection, models, transaction
+from django.db import OperationalError, connection, models, transaction
 
 from orchestrations import statements
 from orchestrations.clock import now_ms
@@ -57,7 +58,7 @@ def caller_for_token(token: str) -> Caller | None:
         return None
     token_id, last_used_at_ms, workspace_id, slug, name, username, role, _ = rows[0]
     if last_used_at_ms is None or at_ms - last_used_at_ms >= LAST_USE_PRECISION_MS:
-        with transaction.atomic():
+        with suppress(OperationalError), transaction.atomic():  # reads go on when the disk is full
             Token.objects.filter(pk=token_id).update(last_used_at_ms=at_ms)
     workspace = Workspace.from_db(connection.alias, ["id", "slug", "name"], [workspace_id, slug, name])
     teams = frozenset(team for *_, team in rows if team is not None)

@@ -31,10 +31,10 @@ def require(program, package, folders=()):
 
 
 class Postgres:
-    def __init__(self, *, durable=False):
+    def __init__(self, *, durable=False, parent=None, wal_segment_mib=16):
         self._fsync = "on" if durable else "off"
         self._bin = require("initdb", "postgresql", Path("/usr/lib/postgresql").glob("*/bin")).resolve().parent
-        self._folder = Path(tempfile.mkdtemp(prefix="outlast-postgres-"))
+        self._folder = Path(tempfile.mkdtemp(prefix="outlast-postgres-", dir=parent))
         self._numbers = itertools.count(1)
         self.port = free_port()
         self._launch = {"cwd": self._folder, "stdout": subprocess.DEVNULL}
@@ -42,6 +42,7 @@ class Postgres:
             shutil.chown(self._folder, "nobody")
             self._launch["user"] = "nobody"
         options = ["--username=outlast", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"]
+        options.append(f"--wal-segsize={wal_segment_mib}")
         subprocess.run([self._bin / "initdb", "--pgdata=data", *options], check=True, **self._launch)
 
     def start(self):
@@ -53,8 +54,9 @@ class Postgres:
             )
         wait_until(self._answers)
 
-    def stop(self):
-        self.process.send_signal(signal.SIGINT)  # the fast shutdown, which disconnects every client
+    def stop(self, signal_number=signal.SIGINT):
+        """By default the fast shutdown, which disconnects every client."""
+        self.process.send_signal(signal_number)
         self.process.wait()
 
     def remove(self):

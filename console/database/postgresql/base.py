@@ -1,28 +1,107 @@
-"""PostgreSQL through a pool that never hands out a connection which the server has closed.
+"""PostgreSQL through a pool, made to outlive restarts of the database and processes that freeze.
 
 Django's own health check costs a round trip for each request, and the pool pauses for longer after each dead
 connection that it finds, so requests would time out for a while after a restart of the database.
 """
 
 import select
+import threading
+import time
+from contextlib import suppress
+from functools import cached_property
 from typing import Any
 
+import psycopg
+from django.db import OperationalError
 from django.db.backends.postgresql import base
-from psycopg import Connection, RawCursor
+from django.db.utils import DatabaseErrorWrapper
+from psycopg import Connection, RawCursor, errors
 from psycopg.types.numeric import Int8Dumper
-from psycopg_pool import ConnectionPool
+from psycopg_pool import ConnectionPool, PoolTimeout
+
+BUSY_POOL_S = 10
+
+# A frozen or unreachable process would keep its locks for hours, so the server ends its transaction, whether that
+# waits for a statement or for an answer to be read. The last is for locks that others hold, such as a person in psql.
+SERVING_LIMITS = """
+    SET idle_in_transaction_session_timeout = '10s'; SET tcp_user_timeout = '10s'; SET lock_timeout = '20s'
+"""
+
+
+class _Errors(DatabaseErrorWrapper):
+    """Callers take OperationalError to mean "try again later". psycopg files two such causes elsewhere."""
+
+    def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
+        if kind is None:
+            return
+        if isinstance(error, errors.IdleInTransactionSessionTimeout | errors.ReadOnlySqlTransaction):
+            self.wrapper.errors_occurred = True  # type: ignore[attr-defined]
+            raise OperationalError(*error.args) from error
+        super().__exit__(kind, error, traceback)
+
+
+class _Knock:
+    """Tells a database that is away from a pool that is busy. Threads that wait together share one attempt."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._answered_at_s = 0.0
+        self._refusal = ""
+
+    def require_answer(self, parameters: dict[str, Any], since_s: float) -> None:
+        with self._lock:
+            if self._answered_at_s < since_s:
+                try:
+                    psycopg.connect(**parameters).close()
+                    self._refusal = ""
+                except psycopg.OperationalError as error:
+                    self._refusal = "" if "too many clients" in str(error) else str(error)
+                self._answered_at_s = time.monotonic()
+            if self._refusal:
+                raise psycopg.OperationalError(self._refusal)
+
+
+_knock = _Knock()
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
     pool: ConnectionPool | None
+    _is_serving = False
+
+    def begin_serving(self) -> None:
+        """From now on this process keeps to `SERVING_LIMITS`. Migrations and commands may take their time."""
+        DatabaseWrapper._is_serving = True
+        self.close_pool()  # type: ignore[attr-defined]
+
+    def _configure_connection(self, connection: Connection[Any]) -> Any:
+        if self._is_serving:
+            connection.execute(SERVING_LIMITS, prepare=False)
+        return super()._configure_connection(connection)  # type: ignore[misc]
+
+    @cached_property
+    def wrap_database_errors(self) -> DatabaseErrorWrapper:
+        return _Errors(self)
 
     def get_new_connection(self, conn_params: dict[str, Any]) -> Connection[Any]:
         while True:
-            connection: Connection[Any] = super().get_new_connection(conn_params)
+            connection = self._from_the_pool(conn_params)
             if not self.pool or not _hung_up(connection):
                 return connection
             connection.close()
             self.pool.putconn(connection)  # which discards it and opens another
+
+    def _from_the_pool(self, conn_params: dict[str, Any]) -> Connection[Any]:
+        """The pool's own timeout is short, so that an outage is reported at once and ties up no thread."""
+        since_s = time.monotonic()
+        with suppress(PoolTimeout):
+            return super().get_new_connection(conn_params)  # type: ignore[no-any-return]
+        _knock.require_answer(conn_params, since_s)
+        assert self.pool is not None
+        while True:
+            with suppress(PoolTimeout):
+                return super().get_new_connection(conn_params)  # type: ignore[no-any-return]
+            if time.monotonic() > since_s + BUSY_POOL_S:
+                raise PoolTimeout(f"No connection came free in {BUSY_POOL_S} s.")
 
     def prepared_cursor(self) -> RawCursor[Any]:
         """For `orchestrations.statements`. It is made once for each connection, since that costs as much as a query."""

@@ -12,7 +12,7 @@ from django.db import close_old_connections
 from console.accounts import first_start
 from console.accounts.links import new_login_path
 from console.asgi import application
-from console.database.startup import prepare_database
+from console.database.startup import prepare_to_serve
 from console.health.pulse import pulse
 from console.management.base import OutlastCommand
 from console.server.web import WebServer, listen
@@ -36,7 +36,7 @@ class Command(OutlastCommand):
             raise CommandError("--web-only needs REDIS_URL, through which it reaches the workers.")
         try:
             with _listen(host, port) as listener:
-                prepare_database()
+                prepare_to_serve()
                 self._serve(listener, host, demo, web_only)
         except KeyboardInterrupt:
             raise CommandError("Interrupted while starting.", returncode=130) from None
