@@ -9,7 +9,7 @@ run: .venv/installed
 	$(BIN)/python manage.py serve --demo
 
 test: lint system-programs
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 2
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/installed
 	$(BIN)/ruff check

@@ -10,7 +10,7 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
-        ("tenancy", "0003_audit_log"),
+        ("tenancy", "0001_initial"),
     ]
 
     operations = [

@@ -13,7 +13,7 @@ class Migration(migrations.Migration):
 
     dependencies = [
         ("goals", "0002_full_text_index"),
-        ("tenancy", "0002_connection"),
+        ("tenancy", "0001_initial"),
     ]
 
     operations = [

@@ -11,7 +11,7 @@ class Migration(migrations.Migration):
 
     dependencies = [
         ("orchestrations", "0001_initial"),
-        ("tenancy", "0002_connection"),
+        ("tenancy", "0001_initial"),
     ]
 
     operations = [
