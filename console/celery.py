@@ -36,6 +36,7 @@ def make_app() -> Celery:
         broker_url=settings.REDIS_URL or "memory://localhost",
         broker_transport=None if settings.REDIS_URL else "console.server.transport:Transport",
         broker_transport_options={
+            "ack_emulation": False,  # the sweep sends again what is lost
             "max_retries": 0,  # for publishers; workers keep trying
             "socket_connect_timeout": REDIS_CONNECT_TIMEOUT_S,
             "socket_timeout": REDIS_TIMEOUT_S,

@@ -6,9 +6,14 @@ from typing import Any
 import celery.app.amqp
 import kombu
 from kombu.exceptions import OperationalError
+from kombu.transport import virtual
 
 RECONNECT_EVERY_S = 1.0
 REST_FACTOR = 5  # a sender spends at most about a sixth of its time on a Redis that does not answer
+
+# On losing Redis, kombu would put a worker's waiting messages back through the connection that it has just dropped,
+# and the error ends the worker. The sweep sends them again anyway.
+virtual.Channel.do_restore = False
 
 
 class Hint(celery.Task):  # type: ignore[type-arg]  # generic only in the stubs
