@@ -3,7 +3,7 @@ BIN := .venv/bin
 DENO := DENO_NO_UPDATE_CHECK=1 $(BIN)/deno
 JS = --quiet --config .ci/deno.jsonc $(shell find static/js -name '*.js')
 
-.PHONY: run test bench screenshots histories lint lock system-programs
+.PHONY: run test faults bench screenshots histories lint lock system-programs
 
 run: .venv/installed
 	$(BIN)/python manage.py serve --demo
@@ -19,6 +19,9 @@ lint: .venv/installed
 	$(DENO) lint $(JS)
 	$(DENO) fmt --check $(JS)
 	$(DENO) check $(JS)
+
+faults: .venv/installed system-programs
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --capture=no tests/faults/full_*.py tests/faults/test_limits.py
 
 bench: .venv/installed system-programs
 	$(BIN)/python -m tests.benchmarks $(ONLY)

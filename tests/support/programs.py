@@ -31,7 +31,7 @@ def require(program, package, folders=()):
 
 
 class Postgres:
-    def __init__(self, *, durable=False, parent=None, wal_segment_mib=16):
+    def __init__(self, *, durable=False, parent=None):
         self._fsync = "on" if durable else "off"
         self._bin = require("initdb", "postgresql", Path("/usr/lib/postgresql").glob("*/bin")).resolve().parent
         self._folder = Path(tempfile.mkdtemp(prefix="outlast-postgres-", dir=parent))
@@ -42,7 +42,6 @@ class Postgres:
             shutil.chown(self._folder, "nobody")
             self._launch["user"] = "nobody"
         options = ["--username=outlast", "--auth=trust", "--encoding=UTF8", "--no-locale", "--no-sync"]
-        options.append(f"--wal-segsize={wal_segment_mib}")
         subprocess.run([self._bin / "initdb", "--pgdata=data", *options], check=True, **self._launch)
 
     def start(self):

@@ -1,0 +1,17 @@
+"""Run by `make faults`. `SEED` chooses another mix and order, and each of the `ROUNDS` is 2,000 goals and 20 faults."""
+
+import os
+
+from tests.faults.schedule import rounds
+from tests.faults.storm import weather
+
+SEED = int(os.environ.get("SEED", "1"))
+ROUNDS = int(os.environ.get("ROUNDS", "5"))
+
+
+def test_scaled_out(scaled_out):
+    weather(scaled_out, rounds(ROUNDS, SEED), goals=2_000 * ROUNDS, goals_per_s=32, seed=SEED)
+
+
+def test_one_process(one_process):
+    weather(one_process, ["kill serve"] * 4 * ROUNDS, goals=200 * ROUNDS, goals_per_s=60, seed=SEED)

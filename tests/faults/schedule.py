@@ -1,0 +1,137 @@
+"""The faults, each with what must hold while it lasts. A seed chooses them; the machine's timing does the rest."""
+
+import random
+import signal
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+from goals.leases import LEASE_MS
+from tests.faults.callers import is_unavailable
+from tests.faults.journeys import LongTimer, Paying, ShortTimer
+from tests.support.waiting import wait_until
+
+FREEZE_S = LEASE_MS / 1000 + 2
+LOCK_FREED_S = 30
+TRIES_TO_CATCH_A_LOCK = 3_000
+
+# One round of the scaled-out run. The outages come last, so that every process at the end has lived through them.
+SHUFFLED = [
+    *(f"kill {kind}" for kind in ("web", "worker", "steps", "beat") * 3),
+    "freeze steps",
+    "freeze_in_a_lock worker",
+    "freeze_in_a_lock steps",
+    "freeze_in_a_lock web",
+]
+OUTAGES = ["flush_redis", "restart_redis", "restart_postgres", "crash_postgres"]
+
+
+def rounds(count, seed):
+    chance = random.Random(seed)
+    earlier = (SHUFFLED + OUTAGES) * (count - 1) + SHUFFLED
+    return chance.sample(earlier, len(earlier)) + OUTAGES
+
+
+class Faults:
+    """A freeze and a restart go on while the next faults strike, so they overlap."""
+
+    def __init__(self, cluster, traffic, seed):
+        self.done = Counter()
+        self._cluster, self._traffic, self._random = cluster, traffic, random.Random(seed)
+        self._threads, self._freezes = ThreadPoolExecutor(8), []
+
+    def strike(self, fault):
+        name, *kind = fault.split()
+        getattr(self, name)(*kind)
+        self.done[fault] += 1
+
+    def finish(self):
+        self._threads.shutdown()
+        for freeze in self._freezes:
+            freeze.result()
+        self._cluster.await_ready()
+
+    def kill(self, kind):
+        victim = self._victim(kind)
+        victim.kill()
+        victim.start()
+
+    def freeze(self, kind):
+        victim = self._victim(kind)
+        victim.freeze()
+        self._freezes.append(self._threads.submit(self._thaw_later, victim))
+
+    def freeze_in_a_lock(self, kind):
+        """Stops and continues it until it is caught. Extra goals keep it busy meanwhile."""
+        victim = self._victim(kind)
+        for attempt in range(TRIES_TO_CATCH_A_LOCK):
+            if attempt % 10 == 0:
+                self._traffic.make(Paying if kind == "steps" else ShortTimer, f"bait-{time.monotonic_ns()}")
+            victim.freeze()
+            if self._cluster.sessions_holding_a_goal(victim):
+                self._freezes.append(self._threads.submit(self._thaw_later, victim, holds_a_lock=True))
+                return
+            victim.thaw()
+            time.sleep(self._random.uniform(0.001, 0.02))
+        raise AssertionError(f"{victim.name} was never caught with a lock")
+
+    def _thaw_later(self, victim, *, holds_a_lock=False):
+        try:
+            time.sleep(FREEZE_S)
+            if holds_a_lock:
+                wait_until(lambda: not self._cluster.sessions_holding_a_goal(victim), LOCK_FREED_S)
+        finally:
+            victim.thaw()
+
+    def flush_redis(self):
+        self._cluster.flush_redis()
+
+    def restart_redis(self):
+        for number in range(4):  # so that workers hold messages with a countdown
+            self._traffic.make(ShortTimer, f"before-redis-{self.done['restart_redis']}-{number}")
+        self._cluster.broker.stop()
+        try:
+            self._traffic.make(ShortTimer, f"without-redis-{self.done['restart_redis']}")
+            time.sleep(self._random.uniform(0.5, 3))
+        finally:
+            self._cluster.broker.start()
+
+    def restart_postgres(self, signal_number=signal.SIGINT):
+        self._await_starts_and_locks()
+        self._cluster.postgres.stop(signal_number)
+        try:
+            for web, client in zip(self._cluster.webs, self._traffic.callers.clients, strict=True):
+                body = {"orchestration_id": "short", "objective": "Refused", "idempotency_key": "refused"}
+                assert is_unavailable(client.post("/goals", json=body, timeout=60)), web.name
+            time.sleep(self._random.uniform(0, 2))
+        finally:
+            self._cluster.postgres.start()
+
+    def crash_postgres(self):
+        """With no checkpoint, so that it starts by replaying its write-ahead log."""
+        self.restart_postgres(signal.SIGQUIT)
+
+    def _await_starts_and_locks(self):
+        """A process refuses to start without its database, and an outage would free a frozen lock for us."""
+        for freeze in self._freezes:
+            freeze.result()
+        self._cluster.await_ready()
+
+    def _victim(self, kind):
+        def candidates():
+            alike = [process for process in self._cluster.processes if process.kind == kind]
+            return [process for process in alike if not process.is_frozen and process.is_ready()]
+
+        return self._random.choice(wait_until(candidates, 120))
+
+    def call_the_roll(self):
+        """Each process shows that it still does its job, with its twin stopped."""
+        for number in {process.number for process in self._cluster.processes}:
+            twins = [each for each in self._cluster.processes if each.number != number and not each.port]
+            for twin in twins:
+                twin.freeze()
+            self._traffic.check([self._traffic.make(kind, f"roll-{number}") for kind in (LongTimer, Paying)])
+            for twin in twins:
+                twin.thaw()
+        for client in self._traffic.callers.clients:
+            assert client.get("/global/health").json() == {"ready": True}
