@@ -1,7 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 DENO := DENO_NO_UPDATE_CHECK=1 $(BIN)/deno
-JS = --quiet --config .ci/deno.jsonc $(shell find static/js -name '*.js')
+JS = --quiet --config .ci/deno.jsonc $$(find static/js -name '*.js')
+
+# Tests start hundreds of processes, and each would compile everything again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test faults bench screenshots histories lint lock system-programs
 
@@ -9,7 +12,7 @@ run: .venv/installed
 	$(BIN)/python manage.py serve --demo
 
 test: lint system-programs
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 lint: .venv/installed
 	$(BIN)/ruff check
@@ -21,7 +24,7 @@ lint: .venv/installed
 	$(DENO) check $(JS)
 
 faults: .venv/installed system-programs
-	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --capture=no tests/faults/full_*.py tests/faults/test_limits.py
+	$(BIN)/pytest --capture=no tests/faults/full_*.py tests/faults/test_limits.py
 
 bench: .venv/installed system-programs
 	$(BIN)/python -m tests.benchmarks $(ONLY)
@@ -44,5 +47,5 @@ system-programs:
 .venv/installed: requirements.lock
 	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else "Outlast needs Python 3.11 or later: make PYTHON=python3.11")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-deps --requirement requirements.lock
+	$(BIN)/pip install --quiet --no-compile --no-deps --requirement requirements.lock
 	touch $@

@@ -107,7 +107,7 @@ def test_a_working_day(hands, make_server, sign_in):
 
     you.replay_to_just_before("failed on attempt 1")
     expect(page).to_have_url(re.compile(r"\?cursor=\d+&generation=1$"))
-    expect(page.locator("#timeline")).to_have_attribute("data-position", page.url.rpartition("=")[2])
+    expect(page.locator("#timeline")).to_have_attribute("data-position", re.search(r"cursor=(\d+)", page.url)[1])
     expect(conversation).to_contain_text("approved")
     expect(conversation).not_to_contain_text("failed")
     expect(button("Close case")).to_be_disabled()

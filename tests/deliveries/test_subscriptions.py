@@ -6,6 +6,7 @@ from standardwebhooks import Webhook, WebhookVerificationError
 from goals.deliveries import backlog, destinations, feed
 from goals.deliveries.models import Delivery, Destination
 from goals.kernel import events as e
+from goals.store.outgoing import IS_SUBSCRIBED
 from orchestrations.tenancy.models import Workspace
 from tests.support.definitions import DAY, HOUR, MINUTE, SECOND, approval, one_run, step
 from tests.support.driving import ok, refusal
@@ -171,13 +172,13 @@ def test_bad_subscriptions_are_refused(api, api_as, subscribe, subscriber, setti
     assert subscriber.asked == []
 
 
-def test_without_subscriptions_a_command_makes_no_statement_for_them(new_case, mail_server):
+def test_without_subscriptions_a_command_only_asks_whether_there_are_any(new_case, mail_server):
     case = new_case(automatic=True)
     with CaptureQueriesContext(connection) as captured:
         case.say("Help")
         case.say("Again")
-    touching = [query["sql"].split()[:3] for query in captured if "deliveries_" in query["sql"]]
-    assert touching == [["INSERT", "INTO", "goals_goal"], ["UPDATE", "goals_goal", "SET"]]
+    touching = [query["sql"] for query in captured if "deliveries_" in query["sql"]]
+    assert [IS_SUBSCRIBED in statement for statement in touching] == [True, True]
 
 
 def test_the_sweep_reads_only_an_index_of_what_waits(db):

@@ -11,6 +11,7 @@ from console.pages import marks, navigation, values
 from console.pages.viewer import ZONE_COOKIE, zone_middleware
 from orchestrations.tenancy.access import Caller
 from orchestrations.tenancy.actor import Actor, Role
+from orchestrations.tenancy.models import Workspace
 
 PROJECT_DIR = Path(__file__).resolve().parents[2]
 FRIDAY_MS = 1_798_761_600_000  # 2027-01-01T00:00Z
@@ -112,7 +113,7 @@ def test_an_entry_needs_its_url_and_the_role():
         navigation.Entry("No page", "absent", "box"),
         navigation.Entry("For admins", "settings", "box", role=Role.ADMIN),
     ]
-    caller = Caller(None, Actor("operator", Role.OPERATOR))
+    caller = Caller(Workspace(slug="acme"), Actor("operator", Role.OPERATOR))
     for path, current in [("/settings", True), ("/settings/a", True), ("/settings-a", False)]:
         assert navigation.links(entries, caller, path) == [navigation.Link(entries[0], "/settings", current)]
 

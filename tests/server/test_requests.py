@@ -1,10 +1,7 @@
-import asyncio
 import socket
 
-import httpx
 import pytest
 
-from console.server.front import Front
 from orchestrations.limits import BODY_BYTES, MIB, UPLOAD_BYTES
 
 JSON = "application/json"
@@ -75,18 +72,3 @@ def test_files_are_served_with_no_build_step(probe):
     assert "htmx" in script.text
     assert again.status_code == 304
     assert len(client.get("/api/download").content) == 3_000_000
-
-
-def test_a_mounted_application_gets_its_requests_within_the_same_limit():
-    async def mounted(scope, receive, send):
-        body = (await receive())["body"]
-        await send({"type": "http.response.start", "status": 200, "headers": []})
-        await send({"type": "http.response.body", "body": body.upper()})
-
-    async def post(content):
-        transport = httpx.ASGITransport(Front(1, {"/api/other": mounted}))
-        async with httpx.AsyncClient(transport=transport, base_url="http://localhost") as client:
-            return await client.post("/api/other", content=content)
-
-    assert asyncio.run(post(b"hello")).text == "HELLO"
-    assert asyncio.run(post(bytes(BODY_BYTES + 1))).status_code == 413

@@ -49,6 +49,7 @@ def test_an_admin_makes_a_trigger_watches_its_deliveries_and_retires_it(page, se
 
     page.get_by_role("button", name="More").click()
     page.get_by_role("button", name="Delete", exact=True).click()
+    browser_problems.allow("404")  # the live page may read itself again just before it is left
     page.get_by_role("button", name="Delete the trigger").click()
     expect(page.get_by_text("No webhook triggers")).to_be_visible()
 
