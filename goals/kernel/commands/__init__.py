@@ -1,0 +1,59 @@
+"""What can be asked of a goal, and by whom."""
+
+# ruff: noqa: F401
+# mypy: implicit-reexport
+
+from goals.kernel.commands.base import APPLIED, Command, Once, Outcome, Receipt, key_owner
+from goals.kernel.commands.cases import (
+    AboutReply,
+    Assign,
+    ClaimReply,
+    Close,
+    ConfirmReply,
+    DeferReply,
+    Dismiss,
+    Escalate,
+    FailReply,
+    HandBack,
+    Note,
+    OpenCase,
+    Receive,
+    Reply,
+    ResendReply,
+    SetDetails,
+    TakeOver,
+    Update,
+)
+from goals.kernel.commands.goals import (
+    Act,
+    Cancel,
+    Complete,
+    DecideApproval,
+    DecideHandoff,
+    DeliverWebhook,
+    ExtendBudget,
+    Intervene,
+    Offering,
+    Pause,
+    ResolveWait,
+    Resume,
+    Start,
+    TakeEdge,
+    Tick,
+    Transition,
+    Upgrade,
+)
+from goals.kernel.commands.runs import (
+    ClaimJob,
+    Compensate,
+    CompleteJob,
+    DecideEffect,
+    FailJob,
+    JobCommand,
+    PassStep,
+    RecordProgress,
+    RenewLease,
+    RepairStep,
+    RequeueStep,
+    RetrySteps,
+)

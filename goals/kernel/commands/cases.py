@@ -1,0 +1,148 @@
+"""Commands that only a case takes."""
+
+from dataclasses import dataclass
+
+from goals.kernel.case_state import Attachment, Details, Pending, Tally
+from goals.kernel.commands.base import ForOperators, FromAnyService, Once
+from orchestrations.spec.case_policy import MESSAGE, Priority
+from orchestrations.spec.documents import Json, digest
+
+# Events and updates
+
+
+@dataclass(frozen=True)
+class Receive(FromAnyService):
+    addresses_case = True
+    event_id: str
+    type: str = MESSAGE
+    author: str | None = None
+    text: str = ""
+    subject: str | None = None
+    payload: Json = None
+    sent_at_ms: int | None = None
+    attachments: tuple[Attachment, ...] = ()
+    requester: str | None = None  # a mail's sender. The first one that a case is given is the one that it keeps.
+
+    def once(self) -> Once:
+        """A sender's clock is no part of what was said, so a redelivery may carry another `sent_at_ms`."""
+        said = [self.type, self.author, self.text, self.subject, self.payload, self.attachments]
+        return Once("events", self.event_id, digest(said))
+
+
+@dataclass(frozen=True)
+class OpenCase(FromAnyService):
+    """Starts a generation: the first, or the next with what it inherits."""
+
+    addresses_case = True
+    details: Details
+    event: Receive | None = None
+    version: int | None = None  # the latest, where there is none
+    metadata: Json = None
+    fields: Json = None
+    summary: Json = None
+    tally: Tally = Tally()  # noqa: RUF009 - frozen
+    pending: Pending | None = None
+
+    def once(self) -> Once | None:
+        return self.event.once() if self.event else None
+
+
+@dataclass(frozen=True)
+class Update(ForOperators):
+    addresses_case = True
+    key: str
+
+    def once(self) -> Once:
+        return Once("updates", self.key, digest([type(self).__name__, self]))
+
+
+@dataclass(frozen=True)
+class Reply(Update):
+    text: str
+    seen_seq: int = 0
+    attachments: tuple[Attachment, ...] = ()
+
+
+@dataclass(frozen=True)
+class Note(Update):
+    text: str
+    attachments: tuple[Attachment, ...] = ()
+
+
+@dataclass(frozen=True)
+class Assign(Update):
+    assignee: str | None
+
+
+@dataclass(frozen=True)
+class Escalate(Update):
+    to: str
+
+
+@dataclass(frozen=True)
+class SetDetails(Update):
+    priority: Priority | None = None
+    subject: str | None = None
+    fields: dict[str, Json] | None = None  # merged into those that are there; null removes one
+    summary: str | None = None
+
+
+@dataclass(frozen=True)
+class TakeOver(Update):
+    pass
+
+
+@dataclass(frozen=True)
+class HandBack(Update):
+    pass
+
+
+@dataclass(frozen=True)
+class Dismiss(Update):
+    seen_seq: int = 0
+
+
+@dataclass(frozen=True)
+class Close(Update):
+    seen_seq: int = 0
+    reason: str | None = None
+
+
+# Mailing replies
+
+
+@dataclass(frozen=True)
+class ClaimReply(ForOperators):
+    """Takes the lease on the reply that is due."""
+
+
+@dataclass(frozen=True)
+class AboutReply(ForOperators):
+    addresses_case = True
+    seq: int
+
+
+@dataclass(frozen=True)
+class ConfirmReply(AboutReply):
+    """The mail server has taken it."""
+
+
+@dataclass(frozen=True)
+class DeferReply(AboutReply):
+    """It did not leave, and might if it is tried again."""
+
+    error: str
+    attempt: int
+
+
+@dataclass(frozen=True)
+class FailReply(AboutReply):
+    """A reply could not be delivered, or bounced."""
+
+    error: str
+    attempt: int | None = None  # a worker's; a bounce has none
+
+
+@dataclass(frozen=True)
+class ResendReply(AboutReply):
+    span: tuple[int, int] | None  # from its `ReplyFailed`
