@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
-from django.db import InterfaceError, OperationalError, close_old_connections, connection
+from django.db import InterfaceError, OperationalError
 
 from goals.kernel import commands as c
 from goals.kernel import ids
@@ -15,6 +15,7 @@ from goals.kernel.refusals import TaskConflict, TaskNotFound
 from goals.kernel.turn import Turn
 from goals.kernel.values import NO_USAGE, Usage
 from goals.leases import LEASE_MS, RENEW_AFTER_S, Hold, renewer
+from goals.pool import release_connection
 from goals.queries import OpenJob
 from goals.steps import agent, http, mcp
 from goals.steps.probe import Verdict, probe
@@ -56,7 +57,7 @@ def attempt(workspace_pk: int, goal_id: str, job: int) -> None:
 
 def try_connection(caller: Caller, name: str) -> Verdict:
     found = connections.get(caller, name)
-    _release_database()
+    release_connection()
     return probe(found)
 
 
@@ -127,11 +128,5 @@ def _patiently(use_database: Callable[[], T]) -> T:
                 raise
             logger.warning("A step is waiting for the database: %s", error)
         finally:
-            _release_database()
+            release_connection()
         time.sleep(OUTAGE_PAUSE_S)
-
-
-def _release_database() -> None:
-    """Before a slow call: on PostgreSQL the connection goes back to the pool."""
-    if not connection.in_atomic_block:
-        close_old_connections()

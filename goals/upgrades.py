@@ -10,6 +10,7 @@ from goals.kernel import commands as c
 from goals.kernel import moves
 from goals.kernel.permissions import authorize
 from goals.kernel.refusals import InvalidRequest
+from goals.kernel.state import OPEN_STATUSES
 from goals.paging import Cursor, in_one_slice
 from goals.queries import GoalView
 from orchestrations import library, plans
@@ -19,7 +20,6 @@ from orchestrations.spec.plan import Plan
 from orchestrations.tenancy.access import Caller
 
 PAGE = 200
-OPEN = ("active", "waiting", "paused")
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Page:
 
 
 def open_goals(caller: Caller, orchestration: Orchestration) -> QuerySet[models.Goal]:
-    return queries.listed(caller.workspace).filter(orchestration=orchestration, status__in=OPEN)
+    return queries.listed(caller.workspace).filter(orchestration=orchestration, status__in=OPEN_STATUSES)
 
 
 def open_by_version(caller: Caller, orchestration: Orchestration) -> dict[int, int]:

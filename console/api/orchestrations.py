@@ -6,6 +6,7 @@ from ninja import Router
 from console.api.http import ApiRequest, Limit, Reason, answer, clamped
 from console.api.wire import definitions
 from orchestrations import library
+from orchestrations.authoring import require_author
 from orchestrations.errors import InvalidDefinition
 from orchestrations.spec.documents import Json
 from orchestrations.spec.dry_run import dry_run
@@ -86,6 +87,7 @@ def get_orchestration(request: ApiRequest, orchestration_id: str) -> HttpRespons
 @router.put("/{orchestration_id}")
 def replace_draft(request: ApiRequest, orchestration_id: str, body: Draft) -> HttpResponse:
     """Needs the draft's `updated_at_ms` as `expected_updated_at_ms`."""
+    require_author(request.auth)
     if body.expected_updated_at_ms is None:
         raise InvalidDefinition("`expected_updated_at_ms` is required, so that no edit is overwritten unseen.")
     if body.orchestration_id not in (None, orchestration_id):

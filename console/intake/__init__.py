@@ -1,1 +1,1 @@
-"""What comes in from outside without a token: mail and webhooks."""
+"""What customers send in other forms than JSON: mail."""

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from django.db import close_old_connections, connection
-
+from goals.pool import release_connection
 from goals.steps import egress
 from orchestrations.errors import Forbidden, Invalid, NotFound
 from orchestrations.spec.documents import storable
@@ -41,8 +40,7 @@ class Down(Deferred):
 @contextmanager
 def outside() -> Iterator[None]:
     """Around slow work on the network. It hands the database connection back, and gives failures their kind."""
-    if not connection.in_atomic_block:
-        close_old_connections()
+    release_connection()
     try:
         yield
     except (egress.Refused, vault.Unreadable) as error:

@@ -25,7 +25,6 @@ from goals.kernel.values import to_usd
 from orchestrations.errors import Forbidden, Refusal
 from orchestrations.spec.documents import Json
 from orchestrations.spec.graph import Edge, TerminalNode
-from orchestrations.spec.workflow import UNDO_PREFIX
 
 ActionKind: TypeAlias = Literal[
     "pause",
@@ -238,7 +237,7 @@ def _on_run(turn: Turn, run: Run) -> Iterator[Action]:
 
     run_id = ids.of("run", turn.state.goal_id, run.number)
     for step_id in run.steps_in("failed"):
-        if run.outcome is None or step_id.startswith(UNDO_PREFIX):
+        if not run.has_abandoned(step_id):
             yield Action(
                 f"retry:{run_id}:{step_id}",
                 "retry",

@@ -7,7 +7,6 @@ from goals.kernel.case_state import CaseState
 from goals.kernel.state import State
 from goals.kernel.values import Frozen
 from orchestrations.spec.case_policy import MESSAGE
-from orchestrations.spec.workflow import UNDO_PREFIX
 
 NeedKind: TypeAlias = Literal[
     "approval", "handoff", "task", "failed", "uncertain", "budget", "edge", "review", "customer"
@@ -34,7 +33,7 @@ def _in_runs(state: State) -> Iterator[Need]:
         for step_id, step in run.steps.items():
             if step.status == "uncertain":
                 yield Need("uncertain", step.changed_at_ms, run.number, step_id)
-            elif step.status == "failed" and (run.outcome is None or step_id.startswith(UNDO_PREFIX)):
+            elif step.status == "failed" and not run.has_abandoned(step_id):
                 yield Need("failed", step.changed_at_ms, run.number, step_id)
             elif step.status == "open" and step.job and step.job.kind == "task" and step.lease is None:
                 yield Need("task", step.changed_at_ms, run.number, step_id)

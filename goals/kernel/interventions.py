@@ -20,7 +20,7 @@ def offered(turn: Turn) -> list[Action]:
         for step_id, step in run.steps.items():
             if step.status == "open" and step.job and step.job.kind == "task":
                 found += _on_task(turn, run, step_id, step.job.number)
-            elif step.status == "failed" and (run.outcome is None or step_id.startswith(UNDO_PREFIX)):
+            elif step.status == "failed" and not run.has_abandoned(step_id):
                 found += _on_failure(turn, run, step_id)
             if run is turn.state.run and turn.state.ending is None and not step_id.startswith(UNDO_PREFIX):
                 found.append(_requeue(turn, run, step_id))

@@ -78,7 +78,9 @@ def rejection_of(step: Step, output: Json) -> str | None:
 
 
 def spent_budget(state: State) -> str | None:
-    """Which of tokens and cost is used up, as a sentence."""
+    """Which of tokens and cost is used up, as a sentence. An ended goal has no budget: it can only be undone."""
+    if state.ending:
+        return None
     policy, usage = state.policy, state.usage
     if policy.max_tokens is not None and usage.tokens >= policy.max_tokens:
         return f"The budget of {policy.max_tokens:,} tokens is spent."

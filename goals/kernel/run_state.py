@@ -107,6 +107,10 @@ class Run(Mutable):
         undone = self.steps_in("done")
         return next((UNDO_PREFIX + step_id for step_id in self.undo_order if UNDO_PREFIX + step_id not in undone), None)
 
+    def has_abandoned(self, step_id: str) -> bool:
+        """A cancelled run wants nothing more of its steps, except that they be undone."""
+        return self.outcome == "cancelled" and not step_id.startswith(UNDO_PREFIX)
+
     def status(self, *, goal_paused: bool = False) -> RunStatus:
         if self.outcome:
             return self.outcome

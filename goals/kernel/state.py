@@ -10,6 +10,7 @@ from orchestrations.spec.waits import OnTimeout, WaitKind
 
 EndStatus: TypeAlias = Literal["completed", "failed", "cancelled", "expired"]
 GoalStatus: TypeAlias = Literal["active", "waiting", "paused", "completed", "failed", "cancelled", "expired"]
+OPEN_STATUSES: tuple[GoalStatus, ...] = ("active", "waiting", "paused")
 PauseCause: TypeAlias = Literal["person", "limit", "edge", "terminal"]
 EndCause: TypeAlias = Literal["terminal", "person", "timeout", "limit", "deadline", "idle", "closed"]
 
@@ -85,6 +86,10 @@ class Handoff(Frozen):
     approved: bool | None = None
     decided_by: str | None = None
     reason: str | None = None
+
+    @property
+    def commits_itself(self) -> bool:
+        return self.status == "approved" and self.idempotency_key is None
 
 
 Record: TypeAlias = Run | Wait | Handoff

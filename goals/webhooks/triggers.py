@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from django.db import transaction
 from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet
 
+from goals.kernel.state import OPEN_STATUSES
 from goals.models import Goal
 from goals.webhooks import signatures
 from goals.webhooks.models import Delivery, Trigger
@@ -19,8 +20,6 @@ from orchestrations.spec.documents import Json
 from orchestrations.tenancy import audit, vault
 from orchestrations.tenancy.access import Caller
 from orchestrations.tenancy.models import Workspace
-
-OPEN_STATUSES = ("active", "waiting", "paused")
 
 
 @dataclass(frozen=True)

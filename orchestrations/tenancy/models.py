@@ -57,10 +57,6 @@ class Membership(models.Model):
     class Meta:
         constraints = [models.UniqueConstraint(fields=["workspace", "user"], name="one_role_in_a_workspace")]
 
-    @property
-    def is_service_account(self) -> bool:
-        return self.user.home_id == self.workspace_id
-
 
 class Team(models.Model):
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="teams")

@@ -5,8 +5,22 @@ from goals.kernel import events as e
 from goals.kernel.refusals import GoalEnded, GoalForbidden, InvalidRequest, LimitReached, StateConflict
 from goals.kernel.state import Handoff
 from goals.kernel.values import Usage
+from orchestrations import limits
 from orchestrations.tenancy.actor import Actor, Role
-from tests.support.definitions import HOUR, compute, end, graph, hold, link, one_run, task, timer, two_nodes, work
+from tests.support.definitions import (
+    HOUR,
+    compute,
+    end,
+    graph,
+    hold,
+    link,
+    one_run,
+    signal,
+    task,
+    timer,
+    two_nodes,
+    work,
+)
 
 SERVICE, OPERATOR = Actor("service", Role.SERVICE), Actor("operator", Role.OPERATOR)
 APPROVED = {"approval": {"required": True, "expires_after_ms": HOUR}}
@@ -185,3 +199,40 @@ def test_an_upgrade_keeps_an_open_deadline_and_says_why_it_cannot_move(play):
     goal.wait(2 * HOUR)
 
     assert goal.times(e.Ended) == [HOUR]
+
+
+def after_a_signal(**edge):
+    edges = [link("signal", "woken", "next", **edge), link("next", "finish", "done")]
+    return graph([hold("signal", signal()), work("next", task("look")), end()], edges)
+
+
+def test_a_payload_of_the_largest_size_leaves_its_wait_node(play):
+    goal, payload = play(after_a_signal()), "x" * limits.VALUE_BYTES
+
+    goal.do(c.ResolveWait(1, payload, "key"))
+
+    assert (goal.state.status, goal.state.node_id) == ("active", "next")
+    assert goal.view().read(goal.state.run.input) == {"payload": payload}
+
+
+def test_a_person_who_gives_no_artifact_passes_on_the_waits_result(play):
+    goal = play(after_a_signal(when="false"))
+    goal.do(c.ResolveWait(1, 7, "key"))
+
+    goal.do(c.TakeEdge("signal.woken"))
+
+    assert goal.view().read(goal.state.run.input) == {"payload": 7}
+
+
+def test_a_handoff_that_is_open_across_an_upgrade_names_the_workflow_that_it_started(play):
+    goal, later = play(two_nodes(APPROVED)), two_nodes(APPROVED)
+    later["nodes"][1] = work("second", automation_id="first", allowed_transition_keys=["back", "finish"])
+    del later["nodes"][1]["steps"]
+    goal.do(on())
+    goal.publish(later)
+    goal.do(c.Upgrade(2, "key"))
+
+    goal.do(c.DecideHandoff(1, True))
+    goal.do(on())
+
+    assert goal.view().record(Handoff, 1).target_automation_id == goal.state.run.automation_id == "first"

@@ -239,3 +239,19 @@ def test_machine_mail_wakes_no_inbox_even_by_an_edge_of_its_name(play):
     case.say()
     case.wait(MINUTE)
     assert case.replies() == ["Thank you"]
+
+
+def test_a_case_does_not_go_idle_between_one_run_and_the_next(play):
+    spec = desk(reply("We will refund you"), task("check", after=["reply"]), idle_end_ms=DAY)
+    spec["nodes"].append(work("refund", task("pay"), allowed_transition_keys=["paid"]))
+    spec["edges"][-1]["to_node_id"] = "refund"
+    spec["edges"].append(link("refund", "paid", "inbox", when="true"))
+    case = play(spec)
+    case.say()
+    case.wait(2 * DAY)
+
+    case.finish("check")
+    assert case.open_steps() == ["pay"]
+
+    case.finish("pay")
+    assert case.case()["close_reason"] == "idle"

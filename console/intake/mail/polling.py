@@ -5,13 +5,14 @@ import time
 from dataclasses import replace
 from imaplib import IMAP4
 
-from django.db import InterfaceError, OperationalError, close_old_connections, connection
+from django.db import InterfaceError, OperationalError
 from django.db.models import F, QuerySet
 
 from console.intake.mail import imap, mailboxes
 from console.intake.mail.imap import Folder, MailboxFailure
 from console.intake.mail.models import Mailbox
 from console.intake.mail.reading.parse import read_mail, unread
+from goals.pool import release_connection
 from orchestrations import limits
 from orchestrations.clock import now_ms
 from orchestrations.errors import Refusal
@@ -35,7 +36,7 @@ def poll(mailbox_pk: int) -> None:
         return
     error, wait_ms = "", box.every_ms
     try:
-        _release_database()
+        release_connection()
         with imap.opened(box) as folder:
             wait_ms = wait_ms if _take_waiting(box, folder) else 0
     except MailboxFailure as failure:
@@ -51,11 +52,6 @@ def poll(mailbox_pk: int) -> None:
         wait_ms = max(wait_ms, min(now_ms() - (box.failing_since_ms or now_ms()), LONGEST_RETRY_MS))
     mailboxes.report(box, error, due_at_ms=now_ms() + wait_ms)
     Mailbox.objects.filter(pk=box.pk, leased_until_ms=box.leased_until_ms).update(leased_until_ms=0)
-
-
-def _release_database() -> None:
-    if not connection.in_atomic_block:
-        close_old_connections()
 
 
 def _take_waiting(box: Mailbox, folder: Folder) -> bool:
@@ -82,7 +78,7 @@ def _take_waiting(box: Mailbox, folder: Folder) -> bool:
         if not current.update(through_uid=through_uid) or time.monotonic() > ends_at_s:
             finished = False
             break
-        _release_database()
+        release_connection()
     if stuck:
         raise stuck
     return finished

@@ -11,12 +11,11 @@ from console.pages.goals.names import node_title
 from console.pages.goals.why_short import blocker, short
 from goals import models, queries
 from goals.kernel import agenda
-from goals.kernel.state import GoalStatus, State
+from goals.kernel.state import OPEN_STATUSES, GoalStatus, State
 from orchestrations import library
 from orchestrations.tenancy.access import Caller
 
 PAGE_ROWS = 50
-_OPEN = ("active", "waiting", "paused")
 _STATUSES = [("", "Any status"), ("open", "Open"), *((it, it.capitalize()) for it in get_args(GoalStatus))]
 
 
@@ -75,7 +74,7 @@ def page_of(caller: Caller, filters: Filters) -> Listing:
 
 def _matching(rows: QuerySet[models.Goal], text: str, status: str, orchestration: str) -> QuerySet[models.Goal]:
     if status:
-        rows = rows.filter(status__in=_OPEN if status == "open" else [status])
+        rows = rows.filter(status__in=OPEN_STATUSES if status == "open" else [status])
     if orchestration:
         rows = rows.filter(orchestration__slug=orchestration)
     for word in text.split():

@@ -36,7 +36,7 @@ def advance(turn: Turn) -> bool:
     if not state.is_moving or not state.has_finished_node:
         return False
     if handoff := state.handoff:
-        if handoff.status != "approved" or handoff.idempotency_key is not None:
+        if not handoff.commits_itself:
             return False
         _go_unasked(turn, turn.plan.edges[handoff.edge_id])
         return True
@@ -61,10 +61,7 @@ def _go_unasked(turn: Turn, edge: Edge) -> bool:
         if turn.state.handoff:
             _commit(turn, turn.state.handoff)
         elif _holds(turn, edge):
-            own = Filler(scope.on_edge(turn)).value(edge.artifact)
-            _take(
-                turn, edge, _offering(turn, edge, turn.read(turn.state.visit.result) if edge.artifact is None else own)
-            )
+            _take(turn, edge, _offering(turn, edge, _own_value(turn, edge)))
         else:
             return False
     except LimitReached:
@@ -80,6 +77,13 @@ def _go_unasked(turn: Turn, edge: Edge) -> bool:
 
 def _holds(turn: Turn, edge: Edge) -> bool:
     return edge.when is None or expressions.compiled(edge.when).holds(scope.on_edge(turn))
+
+
+def _own_value(turn: Turn, edge: Edge) -> Json:
+    """What an edge carries when it is given nothing: its `artifact`, or else the result of the wait that it leaves."""
+    if edge.artifact is None:
+        return turn.read(turn.state.visit.result)
+    return Filler(scope.on_edge(turn)).value(edge.artifact)
 
 
 def _offering(turn: Turn, edge: Edge, value: Json) -> Offering:
@@ -139,7 +143,7 @@ def take_edge(turn: Turn, command: c.TakeEdge) -> Outcome:
     value = command.value
     if value is None:
         try:
-            value = Filler(scope.on_edge(turn)).value(edge.artifact)
+            value = _own_value(turn, edge)
         except ExpressionError as error:
             raise InvalidRequest(f"Give the artifact as `payload`, since the edge's own fails: {error}") from None
     return _take(turn, edge, _offering(turn, edge, value))
@@ -256,7 +260,9 @@ def _admitted(turn: Turn, edge: Edge, target: Node, offering: Offering | None) -
     wanted = contract.artifact_type if contract else getattr(target, "final_artifact_type", None)
     if wanted and offering.artifact_type != wanted:
         raise InvalidRequest(f"`artifact_type` must be `{wanted}`, not `{offering.artifact_type}`.")
-    if too_large := oversize("The artifact's `value`", offering.value):
+    too_large = oversize("The artifact's `value`", offering.value)
+    # A wait's result is its payload, which was within the limit, and a few bytes around it.
+    if too_large and offering.value != turn.read(turn.state.visit.result):
         raise InvalidRequest(too_large)
     if contract and offering.value is not None and (problem := schemas.mismatch(contract.value_schema, offering.value)):
         raise InvalidRequest(f"The artifact's `value` misses the edge's schema: {problem}")
@@ -297,7 +303,13 @@ def _commit(turn: Turn, handoff: Handoff) -> Outcome:
         raise InvalidRequest(f"{target.title} cannot open: {error}") from None
     _enforce_limit(turn, target)
     run = arrival.run if isinstance(arrival, e.RunStarted) else 0
-    consumed = replace(handoff, status="consumed", consumed_by_run=run, updated_at_ms=turn.now_ms)
+    consumed = replace(
+        handoff,
+        status="consumed",
+        consumed_by_run=run,
+        target_automation_id=getattr(target, "automation_id", ""),  # which an upgrade may have changed meanwhile
+        updated_at_ms=turn.now_ms,
+    )
     turn.emit(e.Transitioned(consumed, hop=_is_hop(state, target)))
     turn.emit(arrival)
     return Outcome("committed", handoff.number)

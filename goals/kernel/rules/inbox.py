@@ -48,8 +48,17 @@ def deadlines(state: State) -> Iterator[Deadline]:
         return
     if (wait := state.waits.get(state.visit.wait)) and (ready := _ready_times_ms(state.case, wait)):
         yield Deadline(min(ready.values()), "inbox", wait.number, _wake)
-    elif state.case.tally.unanswered == 0 and not (state.run and state.run.outcome is None):
+    elif state.case.tally.unanswered == 0 and _is_at_rest(state):
         yield Deadline(state.case.active_at_ms + state.case.windows.idle_end_ms, "idle", 0, _end_idle)
+
+
+def _is_at_rest(state: State) -> bool:
+    """Neither in a run nor on its way from one node to the next."""
+    if state.run and state.run.outcome is None:
+        return False
+    if handoff := state.handoff:
+        return not handoff.commits_itself
+    return state.status == "waiting"
 
 
 def _end_idle(turn: Turn) -> None:

@@ -14,7 +14,6 @@ from goals.kernel.state import State
 from goals.kernel.turn import Deadline, Turn
 from goals.kernel.values import NO_USAGE, Usage
 from orchestrations.spec.documents import digest
-from orchestrations.spec.workflow import UNDO_PREFIX
 from orchestrations.tenancy.actor import ENGINE
 
 ERROR_CHARS = 2_000
@@ -48,12 +47,7 @@ def claim(turn: Turn, command: c.ClaimJob) -> Outcome:
     run, step_id, step = _open_job(turn, command.job)
     if step.lease or turn.state.hold:
         raise TaskConflict("Another worker holds this task." if step.lease else "This task's goal is paused.")
-    if (
-        step.job
-        and step.job.kind == "agent"
-        and turn.state.ending is None
-        and (spent := moves.spent_budget(turn.state))
-    ):
+    if step.job and step.job.kind == "agent" and (spent := moves.spent_budget(turn.state)):
         moves.apply_limit(turn, spent)
         raise TaskConflict(spent)
     timeout_ms = turn.step(run, step_id).timeout_ms
@@ -84,9 +78,9 @@ def record_progress(turn: Turn, command: c.RecordProgress) -> Outcome:
 
 def _reason_to_stop(turn: Turn, run: Run, step_id: str) -> str | None:
     """Why a worker must begin no further call to a model or a tool."""
-    if _is_abandoned(run, step_id):
+    if run.has_abandoned(step_id):
         return "cancelled"
-    if turn.state.ending is None and moves.spent_budget(turn.state):
+    if moves.spent_budget(turn.state):
         return "budget_spent"
     return "paused" if turn.state.hold else None
 
@@ -130,10 +124,6 @@ def _answered_late(turn: Turn, command: c.CompleteJob) -> tuple[Run, str, StepSt
 def _acts(step: StepState) -> bool:
     """A model changes nothing until it calls a tool, and each call is recorded before it is made."""
     return step.job is not None and step.job.acts and (step.job.kind != "agent" or step.acted)
-
-
-def _is_abandoned(run: Run, step_id: str) -> bool:
-    return run.outcome == "cancelled" and not step_id.startswith(UNDO_PREFIX)
 
 
 def _open_job(turn: Turn, number: int) -> tuple[Run, str, StepState]:
@@ -180,7 +170,7 @@ def _attempt_failed(
     step, definition = run.steps[step_id], turn.step(run, step_id)
     failed = partial(e.StepFailed, run.number, step_id, step.attempt, error[:ERROR_CHARS], usage=usage)
     attempts, policy = step.attempt - step.attempts_forgiven, definition.retries
-    abandoned, may_have_acted = _is_abandoned(run, step_id), _acts(step) and not did_nothing
+    abandoned, may_have_acted = run.has_abandoned(step_id), _acts(step) and not did_nothing
     if may_have_acted and (abandoned or not definition.idempotent):
         turn.emit(failed("uncertain"))
     elif postponed and not abandoned:

@@ -151,8 +151,7 @@ def requeue(turn: Turn, command: c.RequeueStep) -> Outcome:
 
 def effect_decisions(run: Run, step_id: str) -> tuple[str, ...]:
     """Once a run is cancelled there may be no wish to repeat its step, only to record that nothing happened."""
-    abandoned = run.outcome == "cancelled" and not step_id.startswith(UNDO_PREFIX)
-    return ("it_happened", "repeat", "did_not_happen") if abandoned else ("it_happened", "repeat")
+    return ("it_happened", "repeat", "did_not_happen") if run.has_abandoned(step_id) else ("it_happened", "repeat")
 
 
 def require_uncertain(turn: Turn, number: int, step_id: str) -> Run:

@@ -124,7 +124,7 @@ def _offer(turn: Turn, run: Run, step: Step, action: JobAction | None, fill: Fil
     """Every attempt gets the request that the first one got, since they share an effect key."""
     earlier = run.steps.get(step.node_id)
     job = earlier.job if earlier and earlier.job else _new_job(turn, step, action, fill)
-    if job.kind == "agent" and turn.state.ending is None and (spent := moves.spent_budget(turn.state)):
+    if job.kind == "agent" and (spent := moves.spent_budget(turn.state)):
         moves.apply_limit(turn, spent)
     else:
         turn.emit(e.StepOffered(run.number, step.node_id, _next_attempt(run, step), job))
