@@ -1,4 +1,4 @@
-"""Django's settings. Operators change them through the environment; docs/operations.md lists each variable."""
+"""Django's settings. Operators change them through the environment; docs/settings.md lists each variable."""
 
 from pathlib import Path
 

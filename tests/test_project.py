@@ -37,6 +37,6 @@ def test_the_lock_file_is_plain_pins_that_satisfy_every_dependency():
 
 def test_every_setting_is_in_the_manual():
     source = (PROJECT_DIR / "console/settings.py").read_text() + (PROJECT_DIR / "console/environment.py").read_text()
-    manual = (PROJECT_DIR / "docs/operations.md").read_text()
+    manual = (PROJECT_DIR / "docs/settings.md").read_text()
 
     assert [name for name in re.findall(r'"(OUTLAST_\w+)"', source) if f"`{name}`" not in manual] == []

@@ -1,0 +1,33 @@
+import re
+
+import pytest
+
+from tests.support.server import PROJECT_DIR
+
+README, PAGES = PROJECT_DIR / "README.md", sorted(PROJECT_DIR.glob("docs/*.md"))
+
+
+def links(page):
+    """Each as a file and the heading in it, if one is named."""
+    found = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text())
+    return [((page.parent / path).resolve() if path else page, heading) for path, heading in found]
+
+
+def headings(page):
+    titles = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
+
+
+@pytest.mark.parametrize("page", [README, *PAGES], ids=lambda page: page.name)
+def test_links_lead_to_a_file_and_a_heading(page):
+    assert [(file, at) for file, at in links(page) if not file.exists() or (at and at not in headings(file))] == []
+
+
+def test_the_readme_lists_every_page():
+    assert set(PAGES) - {file for file, _ in links(README)} == set()
+
+
+def test_every_picture_is_shown():
+    shown = {file for page in [README, *PAGES] for file, _ in links(page)}
+
+    assert set(PROJECT_DIR.glob("docs/images/*")) - shown == set()
