@@ -1,4 +1,4 @@
-"""Making a published version the draft again. No workflow is overwritten, and no unpublished edit is dropped."""
+"""Making a published version the draft again. No workflow is overwritten, and no edit is dropped unasked."""
 
 from dataclasses import dataclass
 from itertools import count
@@ -42,7 +42,7 @@ def preview(row: Orchestration, number: int) -> Preview:
 
 @transaction.atomic
 def restore(
-    caller: Caller, orchestration_id: str, number: int, expected_updated_at_ms: int, *, workflows_as_then: bool = True
+    caller: Caller, orchestration_id: str, number: int, expected_updated_at_ms: int, *, workflows_as_then: bool = True, keep_draft: bool = True,
 ) -> Orchestration | None:
     """Returns the orchestration in which the old draft is kept, if it had unpublished edits."""
     row = library.get(caller.workspace, orchestration_id, lock=True)
@@ -53,7 +53,7 @@ def restore(
     graph = _using(found.plan.graph, copies)
     used = workflows.definitions(caller.workspace, (node.automation_id for node in graph.workflow_nodes))
     library.replace(caller, orchestration_id, pins.pinned(graph, used), expected_updated_at_ms)
-    if not found.draft_is_unpublished:
+    if not (keep_draft and found.draft_is_unpublished):
         return None
     name = f"{(row.name or row.slug)[:_STEM_CHARS]} (draft before restoring version {number})"
     return library.create(caller, None, row.draft.model_copy(update={"name": name}))

@@ -73,6 +73,21 @@ def test_restoring_loses_neither_the_draft_nor_a_workflows_edits(api, visitor, p
     assert api.get(f"/orchestrations/{kept['orchestration_id']}")["draft"]["case"] == {"quiet_window_ms": 9_000}
 
 
+def test_discarding_goes_back_to_the_live_version_and_keeps_no_copy(api, visitor):
+    name, admin = api.publish(desk()), visitor()
+    api.draft(desk(quiet_window_ms=9_000), name)
+    url = f"/orchestrations/{name}/versions/1/restore?discard"
+    for page in ("/orchestrations", f"/orchestrations/{name}/versions", f"/orchestrations/{name}/publish"):
+        assert url in admin.get(page).text
+    shown = admin.get(url)
+    assert shown.context["form"]["draft"].value() == "discard"
+
+    admin.post(url, {**hidden_in(shown), "draft": "discard"})
+
+    assert api.get(f"/orchestrations/{name}")["draft"]["case"] == {}
+    assert len(api.get("/orchestrations")["orchestrations"]) == 1
+
+
 def test_restoring_brings_back_a_deleted_workflow_and_a_stale_page_changes_nothing(api, visitor):
     name, admin = api.publish(one_run(compute("a"))), visitor()
     url = f"/orchestrations/{name}/versions/1/restore"

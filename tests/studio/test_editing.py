@@ -90,6 +90,20 @@ def test_a_workflow_that_cannot_run_is_kept_as_a_draft_that_no_caller_or_version
     assert (live.name, live.steps["http"].action.url) == ("Renamed by a caller", "https://example.com/")
 
 
+def test_a_workflows_draft_is_discarded_and_undo_brings_it_back(author):
+    steps = Sheet(author, "support-answer", "workflow")
+    runnable = steps.document
+    steps.edit("add", name="http")
+    assert "Discard the draft" in steps.state["html"]["issues"]
+
+    steps.edit("discard")
+    assert steps.document == runnable
+    assert "Unfinished edits" not in author.get("/workflows").text
+
+    steps.edit("revert", was=steps.state["document"], becomes=steps.state["before"])
+    assert steps.node("http")["action"] == {"kind": "http"}
+
+
 def test_steps_cannot_be_joined_into_a_loop(author):
     refusal = Sheet(author, "support-answer", "workflow").post("connect", "node:send", "node:answers")
     assert (refusal.status_code, "loop" in refusal.text) == (422, True)

@@ -32,6 +32,12 @@ class CompareForm(forms.Form):
 
 class RestoreForm(forms.Form):
     seen_at_ms = forms.IntegerField(widget=forms.HiddenInput)
+    draft = forms.ChoiceField(
+        label="The draft has unpublished edits",
+        widget=forms.RadioSelect,
+        required=False,
+        choices=[("discard", "Discard them for good"), ("keep", "Keep them in the library, as a separate orchestration")],
+    )
     workflows = forms.ChoiceField(
         label="Which should the draft use?",
         widget=forms.RadioSelect,
@@ -80,8 +86,9 @@ def restore(request: PageRequest, orchestration_id: str, number: int) -> HttpRes
         raise Http404
     if request.method == "POST" and (form := RestoreForm(request.POST)).is_valid():
         seen_at_ms, as_then = form.cleaned_data["seen_at_ms"], form.cleaned_data["workflows"] != "now"
+        keep = form.cleaned_data["draft"] != "discard"
         try:
-            kept = restoring.restore(request.caller, orchestration_id, number, seen_at_ms, workflows_as_then=as_then)
+            kept = restoring.restore(request.caller, orchestration_id, number, seen_at_ms, workflows_as_then=as_then, keep_draft=keep)
         except DraftConflict:
             refusal = "The draft changed while you were reading. Look again at what is shown now."
         except Refusal as error:
@@ -90,15 +97,17 @@ def restore(request: PageRequest, orchestration_id: str, number: int) -> HttpRes
             keeping = f" The old draft is kept as “{kept.name}”." if kept else ""
             messages.success(request, f"The draft is now version {number}.{keeping}")
             return redirect(url_of("studio", row))
+    chosen = {
+        "workflows": request.POST.get("workflows", "then"),
+        "draft": request.POST.get("draft", "discard" if "discard" in request.GET else "keep"),
+    }
     context = {
         "orchestration": row,
         "tab": "versions",
         "number": number,
         "preview": restoring.preview(row, number),
         "difference": difference.between(row, 0, number),
-        "form": RestoreForm(
-            initial={"seen_at_ms": row.updated_at_ms, "workflows": request.POST.get("workflows", "then")}
-        ),
+        "form": RestoreForm(initial={"seen_at_ms": row.updated_at_ms, **chosen}),
         "refusal": refusal,
     }
     return render(request, "changes/restore.html", context, status=409 if refusal else 200)

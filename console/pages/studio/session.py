@@ -9,7 +9,7 @@ from django.db import transaction
 
 from console.pages.studio import wording
 from console.pages.studio.forms.parts import Part, controls_in
-from console.pages.studio.sheets import SHEETS, Editor, OrchestrationSheet, Sheet
+from console.pages.studio.sheets import SHEETS, Editor, OrchestrationSheet, Sheet, WorkflowSheet
 from orchestrations import limits, workflows
 from orchestrations.authoring import as_document, require_author
 from orchestrations.editing import names
@@ -25,7 +25,7 @@ SETTINGS = "settings"
 
 
 class Edit(Definition):
-    op: Literal["set", "add", "connect", "move", "remove", "duplicate", "pin", "revert"]
+    op: Literal["set", "add", "connect", "move", "remove", "duplicate", "pin", "revert", "discard"]
     targets: list[str] = []  # handles
     name: str = ""  # of the control that is set, or the kind that is added
     value: str = ""
@@ -126,6 +126,9 @@ def apply(sheet: Sheet, editor: Editor, edit: Edit) -> list[str] | None:
         case "revert":
             was, becomes = (sheet.open(_parsed(text)).document for text in (edit.was, edit.becomes))
             editor.document = merged(was, becomes, editor.document, "theirs")
+        case "discard" if isinstance(sheet, WorkflowSheet):
+            editor.document = _parsed(sheet.row.document)
+            return []
         case "move":
             pass
         case _:

@@ -52,6 +52,10 @@ const EDITING = {
   remove: () => selected().length && edit({ op: "remove", targets: selected() }),
   pin: () => edit({ op: "pin", targets: selected() }),
   "pin-all": () => edit({ op: "pin" }),
+  discard() {
+    forgetTyping();
+    edit({ op: "discard" });
+  },
   layout() {
     move(laidOut(drawing));
     canvas.fit();
