@@ -42,7 +42,13 @@ def preview(row: Orchestration, number: int) -> Preview:
 
 @transaction.atomic
 def restore(
-    caller: Caller, orchestration_id: str, number: int, expected_updated_at_ms: int, *, workflows_as_then: bool = True, keep_draft: bool = True,
+    caller: Caller,
+    orchestration_id: str,
+    number: int,
+    expected_updated_at_ms: int,
+    *,
+    workflows_as_then: bool = True,
+    keep_draft: bool = True,
 ) -> Orchestration | None:
     """Returns the orchestration in which the old draft is kept, if it had unpublished edits."""
     row = library.get(caller.workspace, orchestration_id, lock=True)

@@ -77,7 +77,7 @@ def test_a_subscriber_verifies_what_it_is_sent(run, api, subscriber):
     (posted,) = subscriber.wait_for(1)
     names = {"secret": secret, "request": SimpleNamespace(body=posted.body, headers=posted.headers)}
 
-    exec(blocks("deliveries.md", "python")[0], names)  # noqa: S102
+    exec(blocks("deliveries.md", "python")[0], names)
 
     assert names["event"]["type"] == "goal.ended"
 

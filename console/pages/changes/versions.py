@@ -36,7 +36,10 @@ class RestoreForm(forms.Form):
         label="The draft has unpublished edits",
         widget=forms.RadioSelect,
         required=False,
-        choices=[("discard", "Discard them for good"), ("keep", "Keep them in the library, as a separate orchestration")],
+        choices=[
+            ("discard", "Discard them for good"),
+            ("keep", "Keep them in the library, as a separate orchestration"),
+        ],
     )
     workflows = forms.ChoiceField(
         label="Which should the draft use?",
@@ -88,7 +91,9 @@ def restore(request: PageRequest, orchestration_id: str, number: int) -> HttpRes
         seen_at_ms, as_then = form.cleaned_data["seen_at_ms"], form.cleaned_data["workflows"] != "now"
         keep = form.cleaned_data["draft"] != "discard"
         try:
-            kept = restoring.restore(request.caller, orchestration_id, number, seen_at_ms, workflows_as_then=as_then, keep_draft=keep)
+            kept = restoring.restore(
+                request.caller, orchestration_id, number, seen_at_ms, workflows_as_then=as_then, keep_draft=keep
+            )
         except DraftConflict:
             refusal = "The draft changed while you were reading. Look again at what is shown now."
         except Refusal as error:
