@@ -258,6 +258,67 @@ def test_a_mail_reads_the_same_however_it_was_saved(saved):
     assert read_mail(saved(raw)) == read_mail(raw)
 
 
+@pytest.mark.parametrize(
+    ("encoding", "body"),
+    [
+        ("quoted-printable;", "One, tw=6F"),
+        ('"Quoted Printable" (by the gateway)', "One, tw=6F"),
+        ("base64", "T25lLA==\nIHR3bw==\n"),
+        ("base64", "\nT25l\n LC!B0\nd28"),
+        ("base64", "T25lLCB0d28gI"),
+        ("base64", "T25lLCB0d28g\n\nTo leave this list, write to us."),
+        ("base64", "T25lLCB0d28=\nScanned for viruses"),
+        ("base64", "T25lLCB0d28g\n____\nThe list"),
+    ],
+)
+def test_a_sloppy_transfer_encoding_loses_and_adds_nothing(encoding, body):
+    assert read_mail(mail(body, content_transfer_encoding=encoding)).text == "One, two"
+
+
+@pytest.mark.parametrize("content_type", ["text/plain charset=koi8-r", "text/plain; charset=koi8-r (Cyrillic)"])
+def test_a_charset_is_found_in_a_sloppy_header(content_type):
+    assert read_mail(mail("Привет".encode("koi8-r"), content_type)).text == "Привет"
+
+
+def test_an_inner_multipart_with_the_outer_boundary_hides_no_file():
+    inner, inner_type = multipart("alternative", part("Hello"), part("<p>Hello</p>", HTML))
+    outer, outer_type = multipart("mixed", part(inner, inner_type), attached(PNG, "image/png"))
+    boundaries = [content_type.split('"')[1].encode() for content_type in (inner_type, outer_type)]
+
+    read = read_mail(mail(outer, outer_type).replace(*boundaries))
+
+    assert (read.text, [file.content for file in read.files]) == ("Hello", [PNG])
+
+
+@pytest.mark.parametrize("content_type", ["multipart/mixed", "multipart/mixed; boundary=another"])
+def test_parts_are_found_under_a_boundary_that_was_not_named(content_type):
+    read = read_mail(mail(multipart("mixed", part("Hello"), attached(PNG, "image/png"))[0], content_type))
+    assert (read.text, [file.content for file in read.files]) == ("Hello", [PNG])
+
+
+@pytest.mark.parametrize(
+    "disposition",
+    ["attachment; filename=Grusse.txt; filename*=utf-8''Gr%C3%BC%C3%9Fe.txt", "attachment filename=Grüße.txt"],
+)
+def test_a_file_gets_the_name_that_was_meant(disposition):
+    assert read_mail(mail(*multipart("mixed", attached(PNG, "image/png", disposition)))).files[0].name == "Grüße.txt"
+
+
+@pytest.mark.parametrize("sender", ["Anna [anna@example.com]", "Anna <anna(at home) @ example.com(her host)>"])
+def test_nothing_around_an_address_becomes_part_of_it(sender):
+    assert read_mail(mail(sender=sender)).sender.address == "anna@example.com"
+
+
+def test_an_encoded_subject_may_hold_a_bare_question_mark():
+    assert read_mail(mail(subject="=?utf-8?q?Wof=C3=BCr?_Danke?=")).subject == "Wofür? Danke"
+
+
+def test_what_outlook_quoted_is_history_also_under_a_new_subject():
+    history = f"From: Shop [mailto:shop@example.org]\nSent: 4 January 2027 10:02\nTo: Anna\n\n{OURS}"
+    read = read_mail(mail(f"Blue.\n\n{history}"))
+    assert (read.text, read.history) == ("Blue.", history)
+
+
 def test_an_empty_body_is_empty_text():
     assert read_mail(mail("")).text == read_mail(b"From: anna@example.com").text == ""
 
@@ -300,8 +361,11 @@ RETURNED = "Received: by mx\nReferences: <older@acme.example>\nMessage-ID: <ours
             "Undeliverable: Re: Delay",
         ),
         (mail(f"Still trying.\n\n{RETURNED}", sender="Mailer-Daemon@mx", subject="Warning: delayed 4 hours"), None),
+        (mail(f"An unsuccessful delivery.\n\n{RETURNED}", sender="MDaemon@mx", subject="Back"), "Back"),
+        (mail(f"No such user.\n\n{RETURNED}", sender="MDaemon@mx", subject="Warning"), "Warning"),
+        (mail(*multipart("report", part(f"550 Full\n\n{RETURNED}")), sender="MAILER-DAEMON@mx"), "550 Full"),
     ],
-    ids=["failed", "delayed", "relayed", "qmail", "exim", "exchange", "exim's warning"],
+    ids=["failed", "delayed", "relayed", "qmail", "exim", "exchange", "exim's warning", "tried", "final", "no status"],
 )
 def test_a_report_names_the_returned_mail_and_whether_it_failed(raw, failure):
     read = read_mail(raw)

@@ -8,7 +8,10 @@ import webencodings
 from orchestrations.spec.documents import storable
 
 # Mail uses these, though browsers refuse them.
-_MAIL_ONLY = re.compile(r"(unicode-1-1-)?utf-?7|utf-?32(-?[bl]e)?|iso-2022-(kr|jp-[123])|hz-gb-2312|(cp|ibm)-?\d{3,4}")
+_MAIL_ONLY = re.compile(
+    r"(unicode-1-1-)?utf-?7|utf-?32(-?[bl]e)?|utf-16-[bl]e|iso-2022-(kr|jp-[123])|hz-gb-2312|johab|mac[-_][a-z2]+|"
+    r"(cp|ibm)-?\d{3,4}"
+)
 # Mail programs write a wider set than the one that they name.
 _WIDER = {"gbk": "gb18030", "iso-2022-jp": "iso2022_jp_ext"}
 _STRAY_BYTES = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(0x80, 0x100)}
@@ -16,7 +19,7 @@ _STRAY_BYTES = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byt
 
 def decoded(content: bytes, label: str | None) -> str:
     """A label that is missing, unknown or ASCII says nothing of 8-bit bytes, which are then UTF-8 or Windows-1252."""
-    codec = _codec((label or "").strip("\"' ").lower())
+    codec = _codec((label or "").strip("\"' ").lower().partition(" ")[0])  # a comment may follow
     text = content.decode(codec, "surrogateescape" if codec == "utf-8" else "replace").translate(_STRAY_BYTES)
     return storable(text.removeprefix("\ufeff"))
 

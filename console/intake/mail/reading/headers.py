@@ -13,11 +13,13 @@ from orchestrations import limits
 ADDRESS_CHARS = 254
 NAME_CHARS = 200
 
-_WORD = r"=\?([^?\s*]+)(?:\*[^?\s]*)?\?([bBqQ])\?([^?]*)\?="
+_WORD = r"=\?([^?\s*]+)(?:\*[^?\s]*)?\?([bBqQ])\?((?:[^?]|(?<!=)\?(?!=))*+)\?="
 _WORDS = re.compile(rf"{_WORD}(?:\s*{_WORD})*")
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]+")
 _PIECES = re.compile(rf'{_WORD}|"(?:[^"\\]|\\.)*+"|\((?:[^()]|\([^()]*+\))*+\)|<[^<>]*+>|[^"(<,;=]+|.')
-_ADDRESS = re.compile(r'(?:"[^"]{1,64}"|[^\s<>()\[\],;:@"]{1,128})@[^\s<>(),;:@"]+')
+_ADDRESS = re.compile(r'(?:"[^"]{1,64}"|[^\s<>()\[\],;:@"]{1,128})@(?:\[[^\s<>\[\]]+\]|[^\s<>()\[\],;:@"]+)')
+_COMMENT = re.compile(r"\([^()]*\)")
+_AROUND_AT = re.compile(r" *@ *")
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,8 @@ def _person(pieces: list[str], charset: str | None) -> Person | None:
     bare = "".join(
         piece for piece in pieces if not piece.startswith(("(", "=?")) and not re.fullmatch('".*@.*"', piece)
     )
-    address = _ADDRESS.search((bracketed[-1] if bracketed else bare)[: limits.LINE_CHARS])
+    written = (bracketed[-1] if bracketed else bare)[: limits.LINE_CHARS]
+    address = _ADDRESS.search(_AROUND_AT.sub("@", _COMMENT.sub("", written)) if bracketed else written)
     if address is None:
         return None
     named_by = [piece for piece in pieces if (piece not in bracketed if bracketed else piece.startswith("("))]

@@ -30,11 +30,13 @@ _NO_FAILURE = re.compile(
     r"\bdelay|warning only|only a warning|warning message only|^warning\b|not (need|have) to re-?send|"
     r"no action is required|verzöger|"
     r"(not yet|yet to be|hasn't yet|not been able to be) (been )?delivered|still (being )?(retried|trying|undelivered)|"
-    r"will (be retried|retry|keep trying|continue)|successful(ly)? (mail )?(deliver|relay)|\((success|relay)\)",
+    r"will (be retried|retry|keep trying|continue)|\bsuccessful(ly)? (mail )?(deliver|relay)|\((success|relay)\)",
     re.IGNORECASE,
 )
 _FINAL = re.compile(
-    r"permanent (fatal )?(error|failure)|given up|giving up|(will not|won't) (be )?(retr|try)", re.IGNORECASE
+    r"permanent (fatal )?(delivery )?(error|failure)|failed permanently|given up|giving up|user unknown|no such user|"
+    r"(will not|won't) (be )?(retr|try)",
+    re.IGNORECASE,
 )
 _RETURNED_HEADERS = re.compile(
     r"^[> \t]*(received|return-path|message-id|dkim-signature):", re.IGNORECASE | re.MULTILINE
@@ -88,8 +90,8 @@ def report_in(root: Part, subject: str, found: Contents) -> Report | None:
 
 def _is_report(root: Part, subject: str, explanation: str, *, has_status: bool, returns_a_mail: bool) -> bool:
     """A person who passes a bounce on, or says that a parcel was not delivered, is not a mail server."""
-    if root.media_type == "multipart/report":
-        return has_status or "delivery-status" in root.parameter("report-type").lower()
+    if root.media_type == "multipart/report" and (has_status or "delivery" in root.parameter("report-type").lower()):
+        return True
     sender = root.raw("from")
     if root.raw("x-failed-recipients"):
         return True

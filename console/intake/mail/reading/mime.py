@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from email import message_from_bytes
 from email.message import Message
 from email.policy import Compat32
-from typing import cast
+from typing import Any, cast
 
 from console.intake.mail.reading import headers, markup
 from console.intake.mail.reading.charsets import decoded
+from console.intake.mail.reading.transfer import from_base64
 from orchestrations import limits
 
 MAX_LINES = 1_000_000  # 25 MiB of base64 has a third of that
@@ -22,6 +23,9 @@ TEXT_PART_BYTES = 8 * limits.MIB
 FILE_NAME_CHARS = 255
 
 _FIELD = re.compile(rb"([!-9;-~]{1,100})[ \t]*:")
+_ENCODING = re.compile(r"base64|quoted.printable", re.IGNORECASE)
+_NO_SEMICOLON = re.compile(r"^([\w.+/-]+)[ ,]+(?=[\w*]+=)")
+_FIRST_BOUNDARY = re.compile(rb'^--([^\s"\\]{1,200})[ \t\r]*+\ncontent-', re.IGNORECASE | re.MULTILINE)
 _META_CHARSET = re.compile(rb"""<meta[^>]{0,200}?charset\s*=\s*["']?([\w.-]+)""", re.IGNORECASE)
 
 
@@ -34,9 +38,12 @@ class _RawHeaders(Compat32):
 
     def header_fetch_parse(self, name: str, value: str) -> str:
         kept = value[-HEADER_CHARS:] if name.lower() == "references" else value[:HEADER_CHARS]
+        kept = re.sub(r"[\r\n]+[ \t]?", " ", kept).strip()
+        if name.lower() == "content-transfer-encoding" and (named := _ENCODING.search(kept)):
+            return "base64" if named[0].lower() == "base64" else "quoted-printable"
         if name.lower().startswith("content-"):
-            kept = ";".join(kept[:CONTENT_HEADER_CHARS].split(";")[:MAX_PARAMETERS])
-        return re.sub(r"[\r\n]+[ \t]?", " ", kept).strip()
+            return ";".join(_NO_SEMICOLON.sub(r"\1; ", kept[:CONTENT_HEADER_CHARS]).split(";")[:MAX_PARAMETERS])
+        return kept
 
 
 class Part(Message):
@@ -44,6 +51,7 @@ class Part(Message):
     comes_first = True  # in the place of the body, which some programs give a file name
     count = 0  # on the root: of all the parts below it
     root: "Part | None" = None
+    _payload: "str | list[Message] | None"
 
     def attach(self, payload: "Message | str") -> None:
         assert isinstance(payload, Part)
@@ -71,16 +79,20 @@ class Part(Message):
 
     @property
     def content(self) -> bytes:
+        if isinstance(self._payload, str) and self.raw("content-transfer-encoding") == "base64":
+            return from_base64(headers.original_bytes(self._payload))
         return cast("bytes | None", self.get_payload(decode=True)) or b""
 
     def raw(self, name: str) -> str:
         return self.get(name, "")
 
     def parameter(self, name: str, header: str = "content-type", charset: str | None = None) -> str:
-        value = self.get_param(name, "", header)
-        if isinstance(value, tuple):  # RFC 2231
-            return headers.without_controls(decoded(value[2].encode("latin-1", "surrogateescape"), value[0]))
-        return headers.line(value, charset)
+        """One that names its charset (RFC 2231) is meant to replace a plain one beside it."""
+        given: list[Any] = [value for key, value in self.get_params([], header) if key.lower() == name]
+        for value in given:
+            if isinstance(value, tuple):
+                return headers.without_controls(decoded(value[2].encode("latin-1", "surrogateescape"), value[0]))
+        return headers.line(given[0], charset) if given else ""
 
 
 @dataclass(frozen=True)
@@ -120,7 +132,35 @@ def split(original: bytes) -> tuple[bytes, bytes]:
 def tree(source: bytes) -> Part:
     if max(source.count(b"\n"), source.count(b"\r")) > MAX_LINES:
         raise Unreadable(f"it has more than {MAX_LINES:,} lines")
+    root = _parsed(source)
+    if root.media_type.startswith("multipart/"):
+        _regroup(root)
+        _adopt_strays(root)
+    return root
+
+
+def _parsed(source: bytes) -> Part:
     return cast(Part, message_from_bytes(source, Part, policy=_RawHeaders()))
+
+
+def _regroup(root: Part) -> None:
+    """Some programs give an inner multipart the outer one's boundary, so that its parts seem to follow it."""
+    parts = root.children
+    for place, inner in enumerate(parts, 1):
+        if inner.media_type.startswith("multipart/") and inner.get_boundary() == root.get_boundary():
+            inner.set_payload([*parts[place:]])
+            root.set_payload([*parts[:place]])
+            return
+
+
+def _adopt_strays(root: Part) -> None:
+    """The parts after a boundary that closed too early, or under another boundary than the one that was named."""
+    rest = headers.original_bytes(root.epilogue or "") if root.is_multipart() else root.content
+    if found := _FIRST_BOUNDARY.search(rest):
+        strays = _parsed(b'Content-Type: multipart/mixed; boundary="%b"\n\n%b' % (found[1], rest))
+        root.set_payload([*root.children])
+        for stray in strays.children:
+            root.attach(stray)
 
 
 def headers_only(head: bytes) -> Part:

@@ -124,7 +124,8 @@ class _Reader:
         said = " ".join(self.lines[place : found.end])
         if found.kind != "attribution":
             senders = " ".join(filter(phrases.FROM_LABEL.match, self.lines[place : found.end])).lower()
-            return self.is_reply or found.kind == "original" or any(ours in senders for ours in self.recipients)
+            by_a_program = found.kind == "original" or "[mailto:" in senders  # which is how Outlook writes it
+            return self.is_reply or by_a_program or any(ours in senders for ours in self.recipients)
         has_address, has_time = _ADDRESS.search(said), _TIME.search(said) and _DATE.search(said)
         return bool(
             phrases.WROTE.search(said) and (has_address or has_time) and (self.is_reply or (has_address and has_time))
