@@ -76,6 +76,7 @@ MIDDLEWARE = [
     "allauth.account.middleware.AccountMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "console.pages.viewer.zone_middleware",
+    "console.pages.refusals.Middleware",
 ]
 
 TEMPLATES = [

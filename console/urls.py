@@ -10,7 +10,5 @@ urlpatterns: list[URLPattern | URLResolver] = [
     path("demo/customer", customer.write, name="demo_customer"),
     path("", include("console.accounts.urls")),
     path("", include("console.health.urls")),
-    path("", include("console.data.pages")),
     path("", include("console.pages.urls")),
-    path("", include("console.pages.connections.urls")),
 ]

@@ -3,6 +3,7 @@
 from django.db.models import QuerySet
 
 from goals import models, queries
+from goals.kernel import ids
 from goals.kernel.case_state import Message
 from goals.kernel.refusals import CaseNotFound, InvalidRequest
 from goals.queries import GoalView
@@ -29,7 +30,10 @@ def views(caller: Caller, rows: QuerySet[models.Case]) -> list[GoalView]:
     return [GoalView(caller, StoredGoal.from_row(row)) for row in rows.values_list(*columns)]
 
 
-def case(caller: Caller, case_id: str) -> GoalView:
+def case(caller: Caller, case_id: str, generation: int | None = None) -> GoalView:
+    """Its newest generation, unless another is named."""
+    if generation is not None:
+        return queries.goal(caller, ids.goal_of_case(case_id, generation))
     found = views(caller, all_of(caller.workspace).filter(case_id=case_id))
     if not found:
         raise CaseNotFound(f"There is no case `{case_id}`.")

@@ -8,11 +8,12 @@ from urllib.parse import urlsplit
 from django.contrib.auth.views import redirect_to_login
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
-from django.utils.cache import patch_cache_control
+from django.utils.cache import add_never_cache_headers, patch_cache_control
 from django_htmx.http import HttpResponseClientRedirect
 from django_htmx.middleware import HtmxDetails
 
 from console.accounts import sessions
+from console.pages.responses import refused
 from orchestrations.tenancy.access import Caller, caller_for
 from orchestrations.tenancy.actor import Role
 from orchestrations.tenancy.models import Membership
@@ -50,13 +51,15 @@ def signed_in(
             if member is None:
                 return render(request, "account/no_workspace.html", status=403)
             if request.headers.get("Viewer", viewer_of(member)) != viewer_of(member):
-                return HttpResponse(STALE_TAB, status=409, content_type="text/plain; charset=utf-8")
+                return refused(STALE_TAB)
             caller = caller_for(member)
             page_request.caller, page_request.member = caller, member
             if not caller.actor.at_least(role):
                 return render(request, "403.html", {"needed_role": role}, status=403)
             response = view(page_request, *args, **kwargs)
-            if not response.has_header("Cache-Control"):
+            if request.method == "POST":  # its answer may show a secret, once
+                add_never_cache_headers(response)
+            elif not response.has_header("Cache-Control"):
                 patch_cache_control(response, private=True, no_cache=True)
             return response
 

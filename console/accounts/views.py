@@ -13,6 +13,7 @@ from django_htmx.http import HttpResponseClientRedirect
 
 from console.accounts import first_start, sessions
 from console.accounts.forms import FirstStartForm, NewAccountForm
+from console.pages.forms import posted
 from orchestrations.errors import Gone, Refusal
 from orchestrations.tenancy import access, invitations
 from orchestrations.tenancy.models import Invitation, Membership, User
@@ -36,7 +37,7 @@ def login_link(request: HttpRequest, secret: str) -> HttpResponse:
 def set_up(request: HttpRequest, secret: str) -> HttpResponse:
     if not first_start.works(secret):
         return _spent(request, "It works once, within a day. Until it is used, each start prints a new one.")
-    form = FirstStartForm(request.POST or None)
+    form = FirstStartForm(posted(request))
     made = _create(request, form, lambda: first_start.set_up(form.cleaned_data["workspace"], **form.account()))
     return made or render(request, "account/first_start.html", {"form": form})
 
@@ -49,7 +50,7 @@ def join(request: HttpRequest, secret: str) -> HttpResponse:
         return _spent(request, f"An invitation works once, within {invitations.LIFE_DAYS} days. Ask for another.")
     if isinstance(request.user, User):
         return _join_as(request, invitation, request.user)
-    form = NewAccountForm(request.POST or None, initial={"email": invitation.email})
+    form = NewAccountForm(posted(request), initial={"email": invitation.email})
     made = _create(request, form, lambda: invitations.accept_as_new(invitation, **form.account()))
     return made or render(request, "account/join.html", {"invitation": invitation, "form": form})
 

@@ -12,24 +12,23 @@ from console.data.models import Retention
 from console.mcp import receipts
 from goals.deliveries.models import Delivery, MailedReply
 from goals.kernel.refusals import GoalForbidden
+from goals.kernel.state import END_STATUSES
 from goals.models import Case, Due, Event, Goal, Snapshot
 from goals.store import reading
 from goals.webhooks.models import Delivery as WebhookDelivery
 from orchestrations.clock import now_ms
-from orchestrations.spec.durations import format_duration
+from orchestrations.spec.durations import DAY_MS, HOUR_MS, format_duration
 from orchestrations.tenancy import audit
 from orchestrations.tenancy.access import Caller
 from orchestrations.tenancy.actor import Role
 from orchestrations.tenancy.models import Workspace
 
-SHORTEST_MS = 86_400_000
-EVERY_MS = 3_600_000
+SHORTEST_MS = DAY_MS
+EVERY_MS = HOUR_MS
 LEASE_MS = 600_000
 TURN_S = 20
 BATCH = 50  # goals or cases
 BATCH_ROWS = 10_000
-
-_ENDED = ("completed", "failed", "cancelled", "expired")
 
 
 def policy_of(workspace: Workspace) -> Retention:
@@ -79,7 +78,7 @@ def _is_over(before_ms: int) -> Q:
     return Q(
         ~Exists(Due.objects.filter(goal=OuterRef("pk"))),
         ~Q(goal_id__in=Delivery.objects.filter(due_at_ms__isnull=False).values("goal_id")),
-        status__in=_ENDED,
+        status__in=END_STATUSES,
         updated_at_ms__lt=before_ms,
         attention_since_ms=None,
     )
@@ -138,7 +137,7 @@ def _still_among(expired: QuerySet[Goal] | QuerySet[Case], pks: list[int]) -> li
 
 def _remove_leftovers(workspace_pk: int, before_ms: int) -> Iterator[None]:
     """What belongs to no goal that is still open. A webhook that is kept for its wait has its own 30 days."""
-    open_ids = Goal.objects.filter(workspace=workspace_pk).exclude(status__in=_ENDED).values("goal_id")
+    open_ids = Goal.objects.filter(workspace=workspace_pk).exclude(status__in=END_STATUSES).values("goal_id")
     webhooks = WebhookDelivery.objects.filter(trigger__workspace=workspace_pk, settled_at_ms__lt=before_ms)
     dead_letters = Delivery.objects.filter(destination__workspace=workspace_pk, due_at_ms=None, since_ms__lt=before_ms)
     for rows in (webhooks.exclude(goal_id__in=open_ids), dead_letters):

@@ -7,17 +7,16 @@ from django.http import Http404, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_http_methods
 
+from console.accounts.first_start import DEMO_SLUG
 from console.accounts.guard import PageRequest, signed_in
 from console.pages.forms import unix_lines
 from console.pages.responses import done, page_or_partial, refused
 from goals import case_queries, engine
 from goals.kernel.commands import Receive
-from orchestrations.errors import Refusal
 from orchestrations.spec.case_policy import MESSAGE, REPLY
 from orchestrations.spec.documents import storable
 from orchestrations.tenancy.actor import Role
 
-WORKSPACE = "demo"
 ORCHESTRATION = "support"
 AUTHOR = "you@example.com"
 MESSAGES_SHOWN = 50
@@ -29,10 +28,10 @@ BURST = [
 ]
 
 
-@signed_in(role=Role.OPERATOR)
+@signed_in(Role.OPERATOR)
 @require_http_methods(["GET", "HEAD", "POST"])
 def write(request: PageRequest) -> HttpResponse:
-    if request.caller.workspace.slug != WORKSPACE:
+    if request.caller.workspace.slug != DEMO_SLUG:
         raise Http404
     key = request.GET.get("case", "")
     if not re.fullmatch(r"visitor-\d{6}", key):
@@ -55,10 +54,7 @@ def _send(request: PageRequest, key: str) -> HttpResponse:
     texts = BURST if "burst" in request.POST else [storable(unix_lines(request.POST.get("text", ""))).strip()]
     if not texts[0]:
         return refused("Write something first.", 422)
-    try:
-        for text in texts:
-            event = Receive(secrets.token_hex(8), MESSAGE, AUTHOR, text, text.partition("\n")[0][:SUBJECT_CHARS])
-            engine.tell_case(request.caller, ORCHESTRATION, key, event)
-    except Refusal as refusal:
-        return refused(refusal)
+    for text in texts:
+        event = Receive(secrets.token_hex(8), MESSAGE, AUTHOR, text, text.partition("\n")[0][:SUBJECT_CHARS])
+        engine.tell_case(request.caller, ORCHESTRATION, key, event)
     return done()

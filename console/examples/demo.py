@@ -2,6 +2,7 @@
 
 from django.db import transaction
 
+from console.accounts.first_start import DEMO_SLUG
 from console.examples import catalogue, stage
 from console.examples.stories import STORIES, Cast
 from orchestrations import clock, library
@@ -22,14 +23,14 @@ _OTHERS = {
 @transaction.atomic
 def load() -> Membership:
     """Returns its admin. It runs at every `serve --demo`, and leaves a demo that is already there as it is."""
-    admin = ensure_member("demo", "demo", Role.ADMIN)
+    admin = ensure_member(DEMO_SLUG, "demo", Role.ADMIN)
     if not library.all_of(admin.workspace).exists():
         _fill(admin)
     return admin
 
 
 def _fill(admin: Membership) -> None:
-    others = [ensure_member("demo", name, role) for name, role in _OTHERS.items()]
+    others = [ensure_member(DEMO_SLUG, name, role) for name, role in _OTHERS.items()]
     Team.objects.get_or_create(workspace=admin.workspace, name="tier-2")[0].members.add(admin, others[0])
     cast = Cast(*map(caller_for, [admin, *others]))
     with clock.set_to(clock.now_ms() - parse_duration("28 d")):

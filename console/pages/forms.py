@@ -2,16 +2,18 @@
 
 import json
 import math
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
 from django.forms.renderers import TemplatesSetting
+from django.http import HttpRequest, QueryDict
 
 from console.pages import times
 from orchestrations import limits
-from orchestrations.spec.durations import format_duration, parse_duration
+from orchestrations.spec.durations import MINUTE_MS, format_duration, parse_duration
 
 
 class BoundField(forms.BoundField):
@@ -64,7 +66,7 @@ class MomentField(forms.Field):
     def prepare_value(self, value: object) -> object:
         if not isinstance(value, int):
             return value
-        precision = "milliseconds" if value % times.MINUTE_MS else "minutes"
+        precision = "milliseconds" if value % MINUTE_MS else "minutes"
         return times.local(value).replace(tzinfo=None).isoformat(timespec=precision)
 
     def to_python(self, value: object) -> int | None:
@@ -85,6 +87,17 @@ class TextField(forms.CharField):
     def to_python(self, value: object) -> str | None:
         text = super().to_python(value)
         return text and unix_lines(text)
+
+
+def posted(request: HttpRequest) -> QueryDict | None:
+    """Not `request.POST or None`: a form with nothing ticked is posted empty."""
+    return request.POST if request.method == "POST" else None
+
+
+def set_choices(form: forms.Form, name: str, choices: Iterable[tuple[object, str]]) -> None:
+    field = form.fields[name]
+    assert isinstance(field, forms.ChoiceField)
+    field.choices = list(choices)
 
 
 def unix_lines(text: str) -> str:

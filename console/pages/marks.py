@@ -8,6 +8,8 @@ from django.templatetags.static import static
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
+from console.pages.phrases import words
+
 SPRITE = "vendor/lucide/sprite.svg"
 
 TONE_ICONS = {
@@ -80,9 +82,3 @@ def person(name: str | None, nobody: str = "Unassigned") -> SafeString:
     if not name:
         return format_html('<span class="muted">{}</span>', nobody)
     return format_html('<span class="person">{}<bdi class="truncate">{}</bdi></span>', avatar(name), name)
-
-
-def words(name: str) -> str:
-    """`refund_amount` reads as "Refund amount". Anything that is not such a name stays as it was written."""
-    text = str(name)
-    return text.replace("_", " ").capitalize() if re.fullmatch(r"[a-z][a-z0-9]*(_[a-z0-9]+)*", text) else text

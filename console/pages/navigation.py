@@ -1,15 +1,16 @@
-"""The links in the sidebar and in the settings. An entry shows once its URL name exists, to those whose role allows."""
+"""The links in the sidebar and in the settings. An entry shows to those whose role allows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from django.urls import NoReverseMatch, reverse
-from django.utils.module_loading import import_string
+from django.urls import reverse
 
+from console.accounts.first_start import DEMO_SLUG
+from console.pages.attention.bell import unread
+from console.pages.attention.views import count as count_needs
+from console.pages.phrases import capped
 from orchestrations.tenancy.access import Caller
 from orchestrations.tenancy.actor import Role
-
-COUNT_SHOWN = 99
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,23 +20,22 @@ class Entry:
     icon: str
     group: str = ""
     role: Role = Role.VIEWER
-    # The dotted path of a function from a Caller to an int. It runs for every page and after every change,
-    # so it should be one indexed query that stops counting past COUNT_SHOWN.
-    counter: str = ""
+    # It runs for every page and after every change, so it is one indexed query that stops past COUNT_SHOWN.
+    counter: Callable[[Caller], int] | None = None
     workspace: str = ""  # the slug of the only one that shows it
 
 
 SIDEBAR = [
     Entry("Queue", "queue", "inbox"),
-    Entry("Needs attention", "attention", "hand", counter="console.pages.attention.views.count"),
+    Entry("Needs attention", "attention", "hand", counter=count_needs),
     Entry("Goals", "goals", "target"),
     Entry("Reports", "reports", "chart-column"),
     Entry("Orchestrations", "orchestrations", "network", "Library"),
     Entry("Workflows", "workflows", "workflow", "Library"),
-    Entry("Write as a customer", "demo_customer", "message-square", "Demo", Role.OPERATOR, workspace="demo"),
+    Entry("Write as a customer", "demo_customer", "message-square", "Demo", Role.OPERATOR, workspace=DEMO_SLUG),
 ]
 
-BELL = Entry("Notifications", "notifications", "bell", counter="console.pages.attention.bell.unread")
+BELL = Entry("Notifications", "notifications", "bell", counter=unread)
 
 SETTINGS = [
     Entry("Members", "settings_members", "user", "Workspace", Role.ADMIN),
@@ -66,19 +66,12 @@ def links(entries: Sequence[Entry], caller: Caller, path: str = "") -> list[Link
     for entry in entries:
         if not caller.actor.at_least(entry.role) or entry.workspace not in ("", caller.workspace.slug):
             continue
-        try:
-            url = reverse(entry.url_name)
-        except NoReverseMatch:
-            continue
+        url = reverse(entry.url_name)
         found.append(Link(entry, url, current=f"{path}/".startswith(f"{url.rstrip('/')}/")))
     return found
 
 
 def counts(caller: Caller) -> dict[str, str]:
     """What to show beside each entry that has a counter, by URL name."""
-    shown = {}
-    for link in links([*SIDEBAR, BELL], caller):
-        if link.entry.counter:
-            count = import_string(link.entry.counter)(caller)
-            shown[link.entry.url_name] = f"{COUNT_SHOWN}+" if count > COUNT_SHOWN else str(count or "")
-    return shown
+    entries = [link.entry for link in links([*SIDEBAR, BELL], caller)]
+    return {entry.url_name: capped(entry.counter(caller)) for entry in entries if entry.counter}

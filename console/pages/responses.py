@@ -2,12 +2,13 @@
 
 from urllib.parse import quote
 
+from django.contrib import messages
+from django.forms import BaseForm
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
+from django.urls import reverse
 from django.utils.cache import patch_vary_headers
-from django_htmx.http import trigger_client_event
-
-from orchestrations.errors import Refusal
+from django_htmx.http import HttpResponseClientRedirect, trigger_client_event
 
 
 def is_refresh(request: HttpRequest) -> bool:
@@ -32,14 +33,35 @@ def page_or_partial(request: HttpRequest, template: str, partial: str, context: 
 def done(message: str = "") -> HttpResponse:
     """It worked. The page shows the message, closes the form's dialog and refreshes its live regions."""
     response = HttpResponse(status=204)
-    return with_toast(response, message) if message else response
+    return trigger_client_event(response, "toast", {"message": message}) if message else response
 
 
-def refused(reason: Refusal | str, status: int = 409) -> HttpResponse:
+def back_to(request: HttpRequest, url_name: str, message: str) -> HttpResponse:
+    """It worked, and the message shows on that page."""
+    messages.success(request, message)
+    return HttpResponseClientRedirect(reverse(url_name))
+
+
+def refused(sentence: str, status: int = 409) -> HttpResponse:
     """The page shows the sentence beside the form or button that asked, and keeps what was typed."""
-    return HttpResponse(str(reason), status=status, content_type="text/plain; charset=utf-8")
+    return HttpResponse(sentence, status=status, content_type="text/plain; charset=utf-8")
 
 
-def with_toast(response: HttpResponse, message: str, tone: str = "success") -> HttpResponse:
-    """For an answer to htmx. Before a redirect, use `django.contrib.messages`."""
-    return trigger_client_event(response, "toast", {"message": message, "tone": tone})
+def refused_form(form: BaseForm, status: int = 422) -> HttpResponse:
+    """For a form that is not drawn again."""
+    return refused(" ".join(str(error) for errors in form.errors.values() for error in errors), status)
+
+
+def form_dialog(
+    request: HttpRequest,
+    form: BaseForm,
+    title: str,
+    verb: str,
+    lead: str = "",
+    *,
+    wide: bool = False,
+    danger: bool = False,
+) -> HttpResponse:
+    """For `hx-target="#dialog"`. The form is posted to the address that drew it."""
+    context = {"form": form, "title": title, "verb": verb, "lead": lead, "wide": wide, "danger": danger}
+    return render(request, "components/forms/dialog.html", context, status=422 if form.errors else 200)

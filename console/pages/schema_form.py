@@ -9,7 +9,7 @@ import jsonpointer
 import jsonschema_rs
 from django import forms
 
-from console.pages import marks
+from console.pages.phrases import words
 from console.pages.schema_inputs import ABSENT, Input, input_for, json_input
 from orchestrations.spec import schemas
 from orchestrations.spec.documents import Json
@@ -77,7 +77,7 @@ class SchemaForm(forms.Form):
         for key, member in members.items():
             place.children[key] = self._place(
                 f"{name}.{quote(key, safe='').replace('.', '%2E').replace('-', '%2D')}",
-                marks.words(key),
+                words(key),
                 member,
                 start.get(key, ABSENT) if isinstance(start, dict) else ABSENT,
                 needed=key in needed_keys,

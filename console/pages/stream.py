@@ -7,6 +7,7 @@ from django.views.decorators.http import require_GET
 from console.accounts import sessions
 from console.accounts.guard import PageRequest, signed_in, viewer_of
 from console.server.responses import EndOfStream, EventStream, Pace, ServerEvent
+from goals import topics
 
 PACE = Pace(gap_s=1 / 3, floor_s=15)
 
@@ -21,7 +22,7 @@ def changes(request: PageRequest) -> EventStream:
             raise EndOfStream
         return [ServerEvent("changed", viewer)]
 
-    return EventStream([f"workspace:{request.caller.workspace.pk}"], poll, pace=PACE)
+    return EventStream([topics.workspace(request.caller.workspace.pk)], poll, pace=PACE)
 
 
 def _read_anew(request: HttpRequest) -> HttpRequest:

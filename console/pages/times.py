@@ -8,11 +8,8 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from orchestrations import clock
-from orchestrations.spec.durations import format_duration
+from orchestrations.spec.durations import DAY_MS, HOUR_MS, MINUTE_MS, format_duration
 
-MINUTE_MS = 60_000
-HOUR_MS = 60 * MINUTE_MS
-DAY_MS = 24 * HOUR_MS
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 

@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from console.pages import stream, views
+from console.pages import retention, stream, views
 
 urlpatterns = [
     path("", include("console.pages.access.urls")),
@@ -11,6 +11,9 @@ urlpatterns = [
     path("", include("console.pages.attention.urls")),
     path("", include("console.pages.webhooks.urls")),
     path("", include("console.pages.reports.urls")),
+    path("", include("console.pages.connections.urls")),
+    path("settings/retention", retention.settings_page, name="settings_retention"),
+    path("cases/<str:case_id>/erase", retention.erase_case, name="erase_case"),
     path("live", stream.changes, name="live"),
     path("live/counts", views.counts, name="live_counts"),
     path("settings", views.settings, name="settings"),

@@ -1,4 +1,4 @@
-"""Json JSON value as fields and tables. However large the value, the markup is bounded."""
+"""Any JSON value as fields and tables. However large the value, the markup is bounded."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -8,10 +8,11 @@ from typing import TypeVar
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
-from console.pages import marks, times
+from console.pages import times
+from console.pages.phrases import words
 from orchestrations import limits
 from orchestrations.spec.documents import Json
-from orchestrations.spec.durations import format_duration
+from orchestrations.spec.durations import DAY_MS, format_duration
 
 VALUES = 400
 ITEMS = 50
@@ -134,13 +135,13 @@ def _is_time(key: str, value: Json) -> bool:
     if type(value) is not int or not key.endswith("_ms"):
         return False
     # Past ten years, a number is more likely a moment under another name than a length of time.
-    return 0 <= value <= limits.TIME_MS if key.endswith("_at_ms") else abs(value) <= 3660 * times.DAY_MS
+    return 0 <= value <= limits.TIME_MS if key.endswith("_at_ms") else abs(value) <= 3660 * DAY_MS
 
 
 def _label(key: str, is_time: bool) -> SafeString:
     if len(key) > KEY_CHARS:
         return format_html("{}…", key[:KEY_CHARS])
-    return format_html('<span title="{}">{}</span>', key, marks.words(key.removesuffix("_ms") if is_time else key))
+    return format_html('<span title="{}">{}</span>', key, words(key.removesuffix("_ms") if is_time else key))
 
 
 def _more(count: int) -> SafeString:

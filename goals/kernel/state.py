@@ -1,6 +1,6 @@
 """All that a goal needs to go on: open work, totals and positions. What is finished leaves it as a record."""
 
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, get_args
 
 from goals.kernel.case_state import CaseState
 from goals.kernel.run_state import BUSY, Run, StepState
@@ -10,6 +10,7 @@ from orchestrations.spec.waits import OnTimeout, WaitKind
 
 EndStatus: TypeAlias = Literal["completed", "failed", "cancelled", "expired"]
 GoalStatus: TypeAlias = Literal["active", "waiting", "paused", "completed", "failed", "cancelled", "expired"]
+END_STATUSES: tuple[EndStatus, ...] = get_args(EndStatus)
 OPEN_STATUSES: tuple[GoalStatus, ...] = ("active", "waiting", "paused")
 PauseCause: TypeAlias = Literal["person", "limit", "edge", "terminal"]
 EndCause: TypeAlias = Literal["terminal", "person", "timeout", "limit", "deadline", "idle", "closed"]

@@ -8,10 +8,9 @@ from datetime import date, datetime, time, timedelta, tzinfo
 from typing import Literal, TypeAlias
 
 from goals.kernel.values import NO_USAGE, Usage
+from orchestrations.spec.durations import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS
 
 MOST_DAYS = 366
-
-_SECOND_MS, _MINUTE_MS, _HOUR_MS, _DAY_MS = 1_000, 60_000, 3_600_000, 86_400_000
 
 
 Counted: TypeAlias = Literal[
@@ -51,7 +50,7 @@ class Durations:
 
     def add(self, ms: int) -> None:
         ms = max(ms, 0)  # the clocks of two machines can disagree
-        unit_ms = _HOUR_MS if ms >= _DAY_MS else _MINUTE_MS if ms >= _HOUR_MS else _SECOND_MS if ms >= _SECOND_MS else 1
+        unit_ms = HOUR_MS if ms >= DAY_MS else MINUTE_MS if ms >= HOUR_MS else SECOND_MS if ms >= SECOND_MS else 1
         self._counts[ms - ms % unit_ms] += 1
         self.count += 1
         self.total_ms += ms

@@ -2,8 +2,7 @@
 
 from orchestrations.editing.names import Document
 from orchestrations.errors import InvalidDefinition
-
-HOUR_MS = 3_600_000
+from orchestrations.spec.durations import HOUR_MS
 
 
 def new_timeout() -> Document:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal, TypeAlias, get_args
 
 from pydantic import Field
 
@@ -13,6 +13,7 @@ from orchestrations.spec.shapes import Definition, DraftId, Millis, Word
 from orchestrations.spec.waits import TIMEOUT
 
 Priority: TypeAlias = Literal["low", "normal", "high", "urgent"]
+PRIORITIES: tuple[Priority, ...] = get_args(Priority)
 
 MESSAGE, REPLY, NOTE = "message", "reply", "note"
 AUTOMATIC = "automatic"  # mail that a machine wrote

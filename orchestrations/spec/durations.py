@@ -6,15 +6,17 @@ from fractions import Fraction
 
 from orchestrations import limits
 
-_SHOWN_MS = {"d": 86_400_000, "h": 3_600_000, "min": 60_000, "s": 1_000, "ms": 1}
+SECOND_MS, MINUTE_MS, HOUR_MS, DAY_MS = 1_000, 60_000, 3_600_000, 86_400_000
+
+_SHOWN_MS = {"d": DAY_MS, "h": HOUR_MS, "min": MINUTE_MS, "s": SECOND_MS, "ms": 1}
 _TYPED_MS = {
     word: unit_ms
     for words, unit_ms in {
-        "w wk wks week weeks": 7 * 86_400_000,
-        "d day days": 86_400_000,
-        "h hr hrs hour hours": 3_600_000,
-        "m min mins minute minutes": 60_000,
-        "s sec secs second seconds": 1_000,
+        "w wk wks week weeks": 7 * DAY_MS,
+        "d day days": DAY_MS,
+        "h hr hrs hour hours": HOUR_MS,
+        "m min mins minute minutes": MINUTE_MS,
+        "s sec secs second seconds": SECOND_MS,
         "ms msec msecs millisecond milliseconds": 1,
     }.items()
     for word in words.split()

@@ -101,6 +101,16 @@ def teams(workspace: Workspace) -> QuerySet[Team]:
     return rows.prefetch_related("members__user").order_by(Lower("name"))
 
 
+def team_names(workspace: Workspace) -> list[str]:
+    return sorted(Team.objects.of(workspace).values_list("name", flat=True), key=str.casefold)
+
+
+def assignable(workspace: Workspace) -> list[str]:
+    """The people who can work on a case."""
+    able = people(workspace).filter(role__in=(Role.OPERATOR, Role.ADMIN), user__is_active=True)
+    return sorted(able.values_list("user__username", flat=True), key=str.casefold)
+
+
 def team(workspace: Workspace, team_id: int) -> Team:
     if found := teams(workspace).filter(pk=team_id).first():
         return found

@@ -26,7 +26,6 @@ function go(cursor, { replace = false } = {}) {
   wanted = cursor;
   preview(cursor);
   const text = cursor === LIVE ? "" : String(cursor);
-  const form = document.getElementById(element.dataset.form ?? "");
   const url = new URL(location.href);
   if (text) url.searchParams.set("cursor", text);
   else url.searchParams.delete("cursor");
@@ -34,26 +33,12 @@ function go(cursor, { replace = false } = {}) {
   const generation = element.closest("[data-generation]")?.getAttribute("data-generation");
   if (generation && text) url.searchParams.set("generation", generation);
   else if (generation) url.searchParams.delete("generation");
-  if (form instanceof HTMLFormElement) {
-    if (!drag) submit(form, text);
-  } else if (element.closest("[data-live]")) {
+  if (element.closest("[data-live]")) {
     history[replace ? "replaceState" : "pushState"](null, "", url);
     document.dispatchEvent(new Event("live:refresh"));
   } else if (drag) drag.track.dataset.destination = url.href;
   else location.assign(url);
   return true;
-}
-
-/**
- * @param {HTMLFormElement} form
- * @param {string} cursor
- */
-function submit(form, cursor) {
-  const field = /** @type {HTMLInputElement} */ (all("#timeline > input[name=cursor]")[0]);
-  field.value = cursor;
-  form.requestSubmit();
-  field.value = "";
-  wanted = undefined;
 }
 
 /** The playhead does not wait for the server. @param {number} cursor */
@@ -101,11 +86,9 @@ document.addEventListener("pointermove", scrub);
 
 function endDrag() {
   if (!drag) return;
-  const { track, moved } = drag;
+  const { track } = drag;
   drag = undefined;
   track.removeAttribute("data-keep");
-  const form = document.getElementById(timeline()?.dataset.form ?? "");
-  if (moved && form instanceof HTMLFormElement) submit(form, wanted === LIVE ? "" : String(wanted));
   if (track.dataset.destination) location.assign(track.dataset.destination);
   track.closest("[data-live]")?.removeAttribute("data-version");
   document.dispatchEvent(new Event("live:refresh"));

@@ -110,7 +110,6 @@ def test_pagination_keeps_the_filters(rf):
 def test_an_entry_needs_its_url_and_the_role():
     entries = [
         navigation.Entry("Shown", "settings", "box"),
-        navigation.Entry("No page", "absent", "box"),
         navigation.Entry("For admins", "settings", "box", role=Role.ADMIN),
     ]
     caller = Caller(Workspace(slug="acme"), Actor("operator", Role.OPERATOR))

@@ -12,7 +12,7 @@ from django.views.decorators.http import require_safe
 from console.accounts import two_factor
 from console.accounts.forms import EmailForm
 from console.accounts.guard import PageRequest, signed_in
-from console.pages.access.answers import posted
+from console.pages.forms import posted
 from orchestrations.tenancy import audit
 
 

@@ -5,10 +5,10 @@ from django import forms
 from django.contrib.auth.validators import UnicodeUsernameValidator
 from django.core.validators import RegexValidator
 
+from orchestrations.spec.durations import DAY_MS
 from orchestrations.tenancy.actor import Role
 from orchestrations.tenancy.models import Membership
 
-DAY_MS = 86_400_000
 ROLES = [
     (Role.VIEWER.value, "Viewer: reads cases, goals and the library"),
     (Role.SERVICE.value, "Service: also starts goals, sends case events and does tasks"),

@@ -8,9 +8,10 @@ from django_htmx.http import HttpResponseClientRedirect
 
 from console.accounts import links, mail, two_factor
 from console.accounts.guard import PageRequest, signed_in
-from console.pages.access.answers import changing, dialog, posted
 from console.pages.access.forms import InvitationForm, RoleForm, ServiceAccountForm
-from console.pages.responses import done
+from console.pages.forms import posted
+from console.pages.responses import done, form_dialog
+from goals import live, topics
 from goals.deliveries.failures import Undelivered
 from orchestrations.clock import now_ms
 from orchestrations.tenancy import invitations, members
@@ -32,11 +33,11 @@ def page(request: PageRequest) -> HttpResponse:
     return render(request, "access/members.html", context)
 
 
-@changing()
+@signed_in(Role.ADMIN)
 def invite(request: PageRequest) -> HttpResponse:
     form = InvitationForm(posted(request), initial={"role": Role.OPERATOR.value})
     if not form.is_valid():
-        return dialog(request, form, "Invite someone", "Invite")
+        return form_dialog(request, form, "Invite someone", "Invite")
     email = form.cleaned_data["email"]
     secret = invitations.invite(request.caller, email, form.cleaned_data["role"])
     url = links.absolute(request, reverse("join", args=[secret]))
@@ -49,39 +50,40 @@ def invite(request: PageRequest) -> HttpResponse:
 
 
 @require_POST
-@changing()
+@signed_in(Role.ADMIN)
 def withdraw(request: PageRequest, invitation_id: int) -> HttpResponse:
     invitations.withdraw(request.caller, invitation_id)
     return done("The invitation is withdrawn")
 
 
-@changing()
+@signed_in(Role.ADMIN)
 def add_service_account(request: PageRequest) -> HttpResponse:
     form = ServiceAccountForm(posted(request), initial={"role": Role.SERVICE.value})
     if not form.is_valid():
-        return dialog(request, form, "New service account", "Add")
+        return form_dialog(request, form, "New service account", "Add")
     members.add_service_account(request.caller, **form.cleaned_data)
     return done("Added. Now make it a token.")
 
 
-@changing()
+@signed_in(Role.ADMIN)
 def change_role(request: PageRequest, member_id: int) -> HttpResponse:
     member = members.get(request.caller.workspace, member_id)
     form = RoleForm(posted(request), initial={"role": member.role})
     if not form.is_valid():
         lead = "It applies at once, to their tokens too."
-        return dialog(request, form, f"The role of {member.user.username}", "Save", lead)
+        return form_dialog(request, form, f"The role of {member.user.username}", "Save", lead)
     members.change_role(request.caller, member_id, form.cleaned_data["role"])
     return _changed(request, member_id, "Saved")
 
 
 @require_POST
-@changing()
+@signed_in(Role.ADMIN)
 def remove(request: PageRequest, member_id: int) -> HttpResponse:
     members.remove(request.caller, member_id)
     return _changed(request, member_id, "Removed")
 
 
 def _changed(request: PageRequest, member_id: int, message: str) -> HttpResponse:
-    """An admin who has changed themselves may no longer see this page."""
+    """Open pages look again, which ends the stream of whoever was removed. An admin may have changed themselves."""
+    live.wake([topics.workspace(request.caller.workspace.pk)])
     return HttpResponseClientRedirect("/") if member_id == request.member.pk else done(message)

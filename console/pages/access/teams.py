@@ -5,9 +5,9 @@ from django.shortcuts import render
 from django.views.decorators.http import require_POST, require_safe
 
 from console.accounts.guard import PageRequest, signed_in
-from console.pages.access.answers import changing, dialog, posted
 from console.pages.access.forms import SeatsForm, TeamForm
-from console.pages.responses import done
+from console.pages.forms import posted
+from console.pages.responses import done, form_dialog
 from orchestrations.tenancy import members
 from orchestrations.tenancy.actor import Role
 
@@ -18,27 +18,27 @@ def page(request: PageRequest) -> HttpResponse:
     return render(request, "access/teams.html", {"teams": members.teams(request.caller.workspace)})
 
 
-@changing()
+@signed_in(Role.ADMIN)
 def add(request: PageRequest) -> HttpResponse:
     form = TeamForm(posted(request), members.all_of(request.caller.workspace))
     if not form.is_valid():
-        return dialog(request, form, "New team", "Create")
+        return form_dialog(request, form, "New team", "Create")
     members.add_team(request.caller, form.cleaned_data["name"], form.cleaned_data["members"])
     return done("Created")
 
 
-@changing()
+@signed_in(Role.ADMIN)
 def edit(request: PageRequest, team_id: int) -> HttpResponse:
     team = members.team(request.caller.workspace, team_id)
     form = SeatsForm(posted(request), members.all_of(request.caller.workspace), team.members.all())
     if not form.is_valid():
-        return dialog(request, form, team.name, "Save")
+        return form_dialog(request, form, team.name, "Save")
     members.seat(request.caller, team_id, form.cleaned_data["members"])
     return done("Saved")
 
 
 @require_POST
-@changing()
+@signed_in(Role.ADMIN)
 def delete(request: PageRequest, team_id: int) -> HttpResponse:
     members.delete_team(request.caller, team_id)
     return done("Deleted")

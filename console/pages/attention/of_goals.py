@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping
 
 from django.urls import reverse
 
-from console.pages.attention.sources import Item, Source
+from console.pages.attention.items import Item, Source
 from console.pages.goals import controls
-from console.pages.goals.names import counted, node_title, plain
+from console.pages.goals.names import node_title
+from console.pages.phrases import counted, plain
 from goals import engine, needs, queue
 from goals.kernel import commands as c
 from goals.kernel.attention import Need

@@ -6,15 +6,18 @@ from django.http import HttpResponse
 from django.views.decorators.http import require_POST, require_safe
 
 from console.accounts.guard import PageRequest, signed_in
-from console.pages.attention.sources import KINDS, sources
-from console.pages.goals.names import plain
-from console.pages.navigation import COUNT_SHOWN
+from console.intake.mail.pages import attention as mailboxes
+from console.pages.attention import of_goals
+from console.pages.attention.items import KINDS
+from console.pages.deliveries import attention as deliveries
+from console.pages.phrases import COUNT_SHOWN, plain
 from console.pages.responses import done, page_or_partial, refused
 from orchestrations.errors import Refusal
 from orchestrations.spec.documents import storable
 from orchestrations.tenancy.access import Caller
 from orchestrations.tenancy.actor import Role
 
+SOURCES = (of_goals.SOURCE, deliveries.REPLIES, deliveries.DESTINATIONS, mailboxes.SOURCE)
 PAGE_ITEMS = 50
 MOST_ITEMS = 500
 COUNTED = 2_000
@@ -26,7 +29,7 @@ def count(caller: Caller) -> int:
 
 def _counts(caller: Caller, up_to: int) -> Counter[str]:
     found = Counter[str]()
-    for source in sources().values():
+    for source in SOURCES:
         found.update(source.counts(caller, up_to))
     return found
 
@@ -39,7 +42,7 @@ def attention(request: PageRequest) -> HttpResponse:
     limit = MOST_ITEMS if "all" in request.GET else PAGE_ITEMS
     found = [
         (item, KINDS[item.kind], f"{number} {item.retry}")
-        for number, source in enumerate(sources().values())
+        for number, source in enumerate(SOURCES)
         for item in source.items(caller, kind, limit + 1)
     ]
     rows = sorted(found, key=lambda row: (row[0].since_ms, row[0].id))[:limit]
@@ -68,7 +71,7 @@ def attention(request: PageRequest) -> HttpResponse:
 def retry(request: PageRequest) -> HttpResponse:
     """One item, from its own button, or all that are selected."""
     chosen = request.POST.getlist("only") or request.POST.getlist("item")
-    retries = {str(number): source.retry for number, source in enumerate(sources().values())}
+    retries = {str(number): source.retry for number, source in enumerate(SOURCES)}
     problems = []
     for number, _, which in (storable(text).partition(" ") for text in chosen):
         if (try_again := retries.get(number)) is None:

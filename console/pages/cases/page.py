@@ -7,20 +7,19 @@ from django.views.decorators.http import require_safe
 
 from console.accounts.guard import PageRequest, signed_in
 from console.downloads import download
-from console.pages.cases import clocks, people, thread
-from console.pages.cases.finding import find_case
-from console.pages.cases.footers import footers_of
-from console.pages.cases.queue import PRIORITIES
+from console.pages.cases import clocks, thread
 from console.pages.cases.updates import obstacles
 from console.pages.goals import controls, replay, timeline
 from console.pages.responses import page_or_partial, unchanged
-from console.pages.times import MINUTE_MS
 from goals import case_queries
 from goals.conversation import PAGE_MESSAGES
 from goals.queries import GoalView
 from orchestrations import limits
-from orchestrations.errors import Gone, NotFound, Refusal
-from orchestrations.spec.documents import digest, storable
+from orchestrations.errors import Gone, Refusal
+from orchestrations.spec.case_policy import PRIORITIES
+from orchestrations.spec.documents import digest
+from orchestrations.spec.durations import MINUTE_MS
+from orchestrations.tenancy import members
 from orchestrations.tenancy.access import Caller
 
 GENERATIONS_SHOWN = 10
@@ -37,7 +36,7 @@ def case(request: PageRequest, case_id: str) -> HttpResponse:
     caller, address = request.caller, Address(request.GET)
     if not address.is_valid():
         raise Http404
-    live = find_case(caller, case_id, address.cleaned_data["generation"])
+    live = case_queries.case(caller, case_id, address.cleaned_data["generation"])
     try:
         cursor = replay.cursor_in(request)
         cursor = live.state.cursor if cursor is None and live.case.superseded else cursor
@@ -47,7 +46,7 @@ def case(request: PageRequest, case_id: str) -> HttpResponse:
         return render(request, "cases/no_replay.html", {"refusal": refusal, "case_id": case_id}, status=status)
     through_seq = min(address.cleaned_data["through"] or view.last_seq, view.last_seq)
     shown = thread.stretch(view, through_seq)
-    footers = footers_of(view, shown.messages)
+    footers = thread.footers_of(view, shown.messages)
     # Deliveries change without an event, and meters with time alone.
     seen = [live.state.goal_id, live.state.cursor, cursor, through_seq, caller.actor.role, live.stored.fault]
     version = digest([*seen, view.now_ms // MINUTE_MS, str(footers)])
@@ -79,9 +78,9 @@ def _about(caller: Caller, view: GoalView, *, is_replay: bool) -> dict[str, obje
         "summary": view.read(details.summary),
         "fields": view.read(details.fields),
         "generations": case_queries.generations(caller, view, GENERATIONS_SHOWN),
-        "colleagues": people.colleagues(caller),
-        "teams": people.teams(caller),
-        "priorities": PRIORITIES,
+        "colleagues": members.assignable(caller.workspace),
+        "teams": members.team_names(caller.workspace),
+        "priorities": PRIORITIES[::-1],
         "shown": f"{view.state.goal_id}/{view.state.cursor}",
     }
 
@@ -97,7 +96,4 @@ def _ways_to_resume(view: GoalView, is_replay: bool) -> list[controls.Control]:
 @require_safe
 @signed_in()
 def attachment(request: PageRequest, case_id: str, attachment_id: str) -> HttpResponse:
-    try:
-        return download(case_queries.attachment(request.caller, storable(case_id), storable(attachment_id)))
-    except NotFound:
-        raise Http404 from None
+    return download(case_queries.attachment(request.caller, case_id, attachment_id))

@@ -3,15 +3,14 @@
 import re
 import secrets
 from dataclasses import dataclass
-from typing import get_args
 
 from django.http import HttpResponse
 from django.views.decorators.http import require_POST, require_safe
 
 from console.accounts.guard import PageRequest, signed_in
-from console.pages.cases import clocks, people
+from console.pages.cases import clocks
 from console.pages.cases.standing import Standing, standing_of
-from console.pages.navigation import COUNT_SHOWN
+from console.pages.phrases import COUNT_SHOWN, capped, counted, plain
 from console.pages.responses import done, page_or_partial, refused
 from goals import case_queries, engine
 from goals import queue as cases
@@ -19,11 +18,11 @@ from goals.kernel import commands as c
 from goals.kernel.decide import refusal_of
 from goals.queries import GoalView
 from orchestrations.errors import Refusal
-from orchestrations.spec.case_policy import Priority
+from orchestrations.spec.case_policy import PRIORITIES
 from orchestrations.spec.documents import storable
+from orchestrations.tenancy import members
 from orchestrations.tenancy.access import Caller
 
-PRIORITIES: tuple[Priority, ...] = get_args(Priority)[::-1]
 NOBODY = "(nobody)"  # no user can have this name
 
 
@@ -71,8 +70,8 @@ def queue(request: PageRequest) -> HttpResponse:
         "can_change": any(row.can_change for row in rows),
         "is_first_page": after is None,
         "next_after": "{}.{}".format(*page.next_after) if page.next_after else "",
-        "colleagues": people.colleagues(caller),
-        "priorities": PRIORITIES,
+        "colleagues": members.assignable(caller.workspace),
+        "priorities": PRIORITIES[::-1],
         "nobody": NOBODY,
     }
     return page_or_partial(request, "cases/queue.html", "list", context)
@@ -87,8 +86,7 @@ def _row(view: GoalView, preview: cases.Preview | None) -> Row:
 
 
 def _count(caller: Caller, view: cases.View) -> str:
-    count = 0 if view == "closed" else cases.count(caller, view, COUNT_SHOWN + 1)
-    return f"{COUNT_SHOWN}+" if count > COUNT_SHOWN else str(count or "")
+    return "" if view == "closed" else capped(cases.count(caller, view, COUNT_SHOWN + 1))
 
 
 def _place(text: str) -> cases.Place | None:
@@ -102,7 +100,7 @@ def change_many(request: PageRequest) -> HttpResponse:
     caller, updates = request.caller, _updates(request)
     if not updates:
         return refused("Choose an assignee or a priority.", 422)
-    chosen = [storable(case_id) for case_id in request.POST.getlist("case")]
+    chosen = [storable(text) for text in request.POST.getlist("case")]
     views = case_queries.views(caller, case_queries.all_of(caller.workspace).filter(case_id__in=chosen))
     problems = []
     for view in views:
@@ -110,10 +108,10 @@ def change_many(request: PageRequest) -> HttpResponse:
             for update in updates:
                 engine.tell_case(caller, view.state.orchestration_id, view.case.details.key, update)
         except Refusal as refusal:
-            problems.append(f"{view.case.details.key}: {refusal}")
+            problems.append(f"{view.case.details.key}: {plain(refusal.detail)}")
     if problems:
         return refused(f"Changed {len(views) - len(problems)} of {len(views)}. {' '.join(problems[:5])}")
-    return done(f"Changed {len(views)} case{'' if len(views) == 1 else 's'}")
+    return done(f"Changed {counted(len(views), 'case')}")
 
 
 def _updates(request: PageRequest) -> list[c.Update]:
@@ -121,6 +119,6 @@ def _updates(request: PageRequest) -> list[c.Update]:
     updates: list[c.Update] = [
         c.SetDetails(secrets.token_hex(16), level) for level in PRIORITIES if level == request.POST.get("priority")
     ]
-    if assignee in (NOBODY, *people.colleagues(request.caller)):
+    if assignee in (NOBODY, *members.assignable(request.caller.workspace)):
         updates.append(c.Assign(secrets.token_hex(16), None if assignee == NOBODY else assignee))
     return updates

@@ -1,9 +1,12 @@
 """The conversation as it is shown: messages, what became of them, and the engine's doings between."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from django.utils.safestring import SafeString
 
+from console.intake.mail.pages import messages as mails
+from console.pages.deliveries import replies
 from console.pages.goals import wording
 from console.pages.goals.line import Line
 from goals import conversation, queries
@@ -53,6 +56,15 @@ class Doing:
 
 def stretch(view: GoalView, through_seq: int) -> Stretch:
     return conversation.stretch(view, through_seq, _NAMES)
+
+
+def footers_of(view: GoalView, messages: Sequence[Message]) -> dict[int, list[SafeString]]:
+    """By `seq`, how a reply's delivery stands and what a mail adds to its message. Each takes a fixed few queries."""
+    found: dict[int, list[SafeString]] = {}
+    for footers in (replies.footers, mails.footers):
+        for seq, markup in footers(view, messages).items():
+            found.setdefault(seq, []).append(markup)
+    return found
 
 
 def items(caller: Caller, view: GoalView, shown: Stretch, footers: dict[int, list[SafeString]]) -> list[Said | Doing]:

@@ -11,20 +11,20 @@ from django.views.decorators.http import require_http_methods, require_POST
 from django_htmx.http import trigger_client_event
 
 from console.accounts.guard import PageRequest, signed_in
-from console.pages.cases.finding import find_case
-from console.pages.forms import TextField
+from console.pages.forms import TextField, posted
+from console.pages.goals.controls import READ_ONLY
 from console.pages.pairs import PairsField
-from console.pages.responses import done, refused
+from console.pages.phrases import plain
+from console.pages.responses import done, form_dialog, refused, refused_form
 from goals import case_queries, engine
 from goals.kernel import commands as c
 from goals.kernel.decide import refusal_of
-from goals.kernel.refusals import InvalidRequest, UnseenMessages
+from goals.kernel.refusals import UnseenMessages
 from goals.queries import GoalView
 from goals.store.writing import Upload
 from goals.uploads import uploads_of
 from orchestrations import limits
-from orchestrations.errors import Refusal
-from orchestrations.spec.case_policy import MESSAGE, REPLY
+from orchestrations.spec.case_policy import MESSAGE, PRIORITIES, REPLY
 from orchestrations.spec.documents import digest, oversize
 
 UNSEEN_SHOWN = 5
@@ -55,7 +55,7 @@ class UpdateForm(forms.Form):
     text = TextField(error_messages={"required": "Write something first."})
     assignee = forms.CharField(max_length=limits.KEY_CHARS, required=False, empty_value=None)
     to = forms.CharField(max_length=limits.KEY_CHARS, error_messages={"required": "Choose a team or a person."})
-    priority = forms.ChoiceField(choices=[(level, level) for level in ("low", "normal", "high", "urgent")])
+    priority = forms.ChoiceField(choices=[(level, level) for level in PRIORITIES])
     reason = TextField(max_length=limits.REASON_CHARS, required=False, empty_value=None)
 
     def __init__(self, kind: Kind, data: Any) -> None:
@@ -75,10 +75,10 @@ class UpdateForm(forms.Form):
 def obstacles(view: GoalView, *, is_replay: bool) -> dict[str, str]:
     """For each kind of update, why this caller cannot make it now, or nothing if they can."""
     if is_replay:
-        return dict.fromkeys(KINDS, "A replay is read-only.")
+        return dict.fromkeys(KINDS, READ_ONLY)
     sample = {"text": "…", "seen_seq": view.last_seq, "assignee": None, "to": "…", "priority": None, "reason": None}
     trials = {name: _command(kind, "", {field: sample[field] for field in kind.takes}) for name, kind in KINDS.items()}
-    return {name: str(refusal_of(view, trial) or "") for name, trial in trials.items()}
+    return {name: plain(str(refusal_of(view, trial) or "")) for name, trial in trials.items()}
 
 
 def _command(kind: Kind, key: str, fields: dict[str, Any]) -> c.Update:
@@ -88,12 +88,12 @@ def _command(kind: Kind, key: str, fields: dict[str, Any]) -> c.Update:
 @require_POST
 @signed_in()
 def update(request: PageRequest, case_id: str, kind: str) -> HttpResponse:
-    view = find_case(request.caller, case_id)
+    view = case_queries.case(request.caller, case_id)
     if kind not in KINDS:
         raise Http404
     form = UpdateForm(KINDS[kind], request.POST)
     if not form.is_valid():
-        return refused(" ".join(str(error) for errors in form.errors.values() for error in errors), 422)
+        return refused_form(form)
     try:
         uploads = _uploads(request) if "text" in form.fields else []
         fields = form.cleaned_data | ({"attachments": tuple(file.attachment for file in uploads)} if uploads else {})
@@ -101,8 +101,6 @@ def update(request: PageRequest, case_id: str, kind: str) -> HttpResponse:
         after = engine.tell_case(request.caller, view.state.orchestration_id, view.case.details.key, command, uploads)
     except UnseenMessages:
         return _unseen(request, case_id, kind, form.cleaned_data["seen_seq"])
-    except Refusal as refusal:
-        return refused(refusal, 422 if isinstance(refusal, InvalidRequest) else 409)
     response = done(KINDS[kind].news)
     return trigger_client_event(response, "case:replied", {"seq": after.outcome.number}) if kind == REPLY else response
 
@@ -122,7 +120,7 @@ def _unseen(request: PageRequest, case_id: str, kind: str, seen_seq: int) -> Htt
     """Shows what is new. The form that comes back has seen it, so sending again goes through."""
     if not request.htmx.target or not request.htmx.target.endswith("-seen"):  # a button with no room to show it
         return refused("Someone has written meanwhile. Read that first.")
-    view = find_case(request.caller, case_id)
+    view = case_queries.case(request.caller, case_id)
     new = case_queries.conversation(view).filter(seq__gt=seen_seq, seq__lte=view.last_seq, type__in=(MESSAGE, REPLY))
     latest = case_queries.messages_in(new.reverse()[:UNSEEN_SHOWN])[::-1]
     context = {"kind": kind, "new": latest, "earlier": new.count() - len(latest), "seen_seq": view.last_seq}
@@ -140,20 +138,14 @@ class DetailsForm(forms.Form):
 @require_http_methods(["GET", "POST"])
 @signed_in()
 def details(request: PageRequest, case_id: str) -> HttpResponse:
-    view = find_case(request.caller, case_id)
-    form = DetailsForm(request.POST or None, initial=_details_of(view))
-    if not form.is_bound:
-        return render(request, "cases/details_dialog.html", {"form": form, "case_id": case_id})
+    view = case_queries.case(request.caller, case_id)
+    form = DetailsForm(posted(request), initial=_details_of(view))
     if not form.is_valid():
-        return render(request, "cases/details_dialog.html#form", {"form": form, "case_id": case_id}, status=422)
+        return form_dialog(request, form, "Edit the case", "Save", wide=True)
     typed = form.cleaned_data
-    opened_on = find_case(request.caller, case_id, typed["generation"])
-    try:
-        before = _details_of(opened_on.at(typed["cursor"]))
-        if command := _changes(before, typed):
-            engine.tell_case(request.caller, view.state.orchestration_id, view.case.details.key, command)
-    except Refusal as refusal:
-        return refused(refusal)
+    opened_on = case_queries.case(request.caller, case_id, typed["generation"])
+    if command := _changes(_details_of(opened_on.at(typed["cursor"])), typed):
+        engine.tell_case(request.caller, view.state.orchestration_id, view.case.details.key, command)
     return done("Saved")
 
 

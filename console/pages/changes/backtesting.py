@@ -6,8 +6,8 @@ from django.shortcuts import render
 
 from console.accounts.guard import PageRequest, signed_in
 from console.pages.changes import difference
-from console.pages.changes.shared import issue_links, link_to, orchestration_of, packed, tally_in, url_of
-from console.pages.goals.names import plain
+from console.pages.changes.shared import issue_links, link_to, packed, tally_in, url_of
+from console.pages.phrases import plain
 from goals.backtest import pages
 from goals.backtest.pages import Finding
 from orchestrations import library, limits, plans
@@ -22,7 +22,7 @@ class BacktestForm(forms.Form):
 
 @signed_in()
 def backtest(request: PageRequest, orchestration_id: str) -> HttpResponse:
-    row = orchestration_of(request, orchestration_id)
+    row = library.get(request.caller.workspace, orchestration_id)
     is_case = row.draft.case is not None
     form = BacktestForm(request.GET if "count" in request.GET else None, initial={"count": pages.DEFAULT_COUNT})
     form.fields["count"].label = f"How many of the latest {'cases' if is_case else 'goals'}"
@@ -43,7 +43,11 @@ def backtest(request: PageRequest, orchestration_id: str) -> HttpResponse:
 
 @signed_in()
 def following(request: PageRequest, orchestration_id: str) -> HttpResponse:
-    row, form, tally = orchestration_of(request, orchestration_id), BacktestForm(request.GET), tally_in(request)
+    row, form, tally = (
+        library.get(request.caller.workspace, orchestration_id),
+        BacktestForm(request.GET),
+        tally_in(request),
+    )
     count = form.cleaned_data["count"] if form.is_valid() else pages.DEFAULT_COUNT
     context: dict[str, object] = {"orchestration": row, "noun": "case" if row.draft.case else "goal"}
     try:

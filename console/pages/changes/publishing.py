@@ -11,9 +11,9 @@ from django.views.decorators.http import require_POST
 
 from console.accounts.guard import PageRequest, signed_in
 from console.pages.changes import difference
-from console.pages.changes.shared import issue_links, orchestration_of
+from console.pages.changes.shared import issue_links
 from console.pages.forms import TextField
-from console.pages.goals.names import plain
+from console.pages.phrases import plain
 from goals import upgrades
 from orchestrations import library, limits, workflow_drafts
 from orchestrations.errors import DraftConflict, Refusal
@@ -31,9 +31,9 @@ class PublishForm(forms.Form):
     seen_version = forms.IntegerField(widget=forms.HiddenInput)
 
 
-@signed_in(role=Role.ADMIN)
+@signed_in(Role.ADMIN)
 def publish(request: PageRequest, orchestration_id: str) -> HttpResponse:
-    row = orchestration_of(request, orchestration_id)
+    row = library.get(request.caller.workspace, orchestration_id)
     if request.method != "POST":
         return _page(request, row)
     form = PublishForm(request.POST)
@@ -43,7 +43,7 @@ def publish(request: PageRequest, orchestration_id: str) -> HttpResponse:
         version = _publish(request.caller, orchestration_id, form.cleaned_data)
     except Refusal as refusal:
         why = _CHANGED_MEANWHILE if isinstance(refusal, DraftConflict) else plain(refusal.detail)
-        return _page(request, orchestration_of(request, orchestration_id), why)
+        return _page(request, library.get(request.caller.workspace, orchestration_id), why)
     messages.success(request, f"Version {version.number} is published.")
     return redirect("versions", orchestration_id)
 
@@ -56,11 +56,11 @@ def _publish(caller: Caller, orchestration_id: str, asked: dict[str, Any]) -> Ve
     return library.publish(caller, orchestration_id, asked["seen_at_ms"], asked["note"])
 
 
-@signed_in(role=Role.ADMIN)
+@signed_in(Role.ADMIN)
 @require_POST
 def pin(request: PageRequest, orchestration_id: str) -> HttpResponse:
     """The page then shows what the new pins bring, before anything is published."""
-    row = orchestration_of(request, orchestration_id)
+    row = library.get(request.caller.workspace, orchestration_id)
     try:
         library.refresh_pins(request.caller, orchestration_id)
     except Refusal as refusal:

@@ -10,10 +10,11 @@ from django.shortcuts import render
 from console.accounts.guard import PageRequest, signed_in
 from console.pages.changes import scripts, stand_ins
 from console.pages.changes.scripts import KINDS, Script
-from console.pages.changes.shared import issue_links, orchestration_of
+from console.pages.changes.shared import issue_links
 from console.pages.changes.stand_ins import StandIn
 from console.pages.goals import drawing, replay, timeline
-from console.pages.goals.names import clock_title, plain
+from console.pages.goals.names import clock_title
+from console.pages.phrases import plain
 from console.pages.responses import unchanged
 from goals import rehearsal
 from goals.kernel import events as e
@@ -33,7 +34,7 @@ MESSAGES_SHOWN = 100
 
 @signed_in()
 def rehearse(request: PageRequest, orchestration_id: str) -> HttpResponse:
-    row = orchestration_of(request, orchestration_id)
+    row = library.get(request.caller.workspace, orchestration_id)
     script = scripts.load(request, row)
     context: dict[str, object] = {"orchestration": row, "script": script}
     try:

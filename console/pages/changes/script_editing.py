@@ -10,17 +10,15 @@ from django.views.decorators.http import require_POST
 
 from console.accounts.guard import PageRequest, signed_in
 from console.pages.changes import scripts, stand_ins
-from console.pages.changes.scripts import KINDS, PRIORITIES, Answer, Cue, Kind, Script
-from console.pages.changes.shared import orchestration_of
-from console.pages.forms import DurationField, MomentField, TextField
-from console.pages.goals.names import plain
+from console.pages.changes.scripts import KINDS, Answer, Cue, Kind, Script
+from console.pages.forms import DurationField, MomentField, TextField, posted, set_choices
 from console.pages.pairs import PairsField
 from console.pages.responses import done, refused
 from console.pages.schema_form import SchemaForm
-from console.pages.times import DAY_MS
-from orchestrations import limits, plans
-from orchestrations.errors import Refusal
+from orchestrations import library, limits, plans
 from orchestrations.models import Orchestration
+from orchestrations.spec.case_policy import PRIORITIES
+from orchestrations.spec.durations import DAY_MS
 
 LONGEST_MS = 3_660 * DAY_MS
 
@@ -55,9 +53,9 @@ class AnswerForm(forms.Form):
 
 @signed_in()
 def setting(request: PageRequest, orchestration_id: str) -> HttpResponse:
-    row = orchestration_of(request, orchestration_id)
+    row = library.get(request.caller.workspace, orchestration_id)
     script = scripts.load(request, row)
-    form = SettingForm(_posted(request), initial={name: getattr(script, name) for name in SettingForm.base_fields})
+    form = SettingForm(posted(request), initial={name: getattr(script, name) for name in SettingForm.base_fields})
 
     def change(script: Script) -> None:
         for name, value in form.cleaned_data.items():
@@ -69,7 +67,7 @@ def setting(request: PageRequest, orchestration_id: str) -> HttpResponse:
 @signed_in()
 def cue(request: PageRequest, orchestration_id: str) -> HttpResponse:
     """Adds an entry of the `kind` given, or edits or removes the one with that `number`."""
-    row = orchestration_of(request, orchestration_id)
+    row = library.get(request.caller.workspace, orchestration_id)
     cues = scripts.load(request, row).cues
     old = next((cue for cue in cues if str(cue.number) == request.GET.get("number")), None)
     kind = old.kind if old else request.GET.get("kind", "")
@@ -79,7 +77,7 @@ def cue(request: PageRequest, orchestration_id: str) -> HttpResponse:
         return _save(request, row, lambda script: _put(script, old.number, None))
     shown = old or Cue(0, cues[-1].after_ms + DAY_MS if cues else 0, kind, request.GET.get("text", ""))
     form = CueForm(
-        _posted(request), KINDS[kind], {"after_ms": shown.after_ms, "text": shown.text, "values": shown.values}
+        posted(request), KINDS[kind], {"after_ms": shown.after_ms, "text": shown.text, "values": shown.values}
     )
     if not form.is_valid():
         return _dialog(request, KINDS[kind].words, [form])
@@ -99,23 +97,19 @@ def _put(script: Script, number: int, new: Cue | None) -> None:
 
 @signed_in()
 def stand_in(request: PageRequest, orchestration_id: str) -> HttpResponse:
-    row = orchestration_of(request, orchestration_id)
+    row = library.get(request.caller.workspace, orchestration_id)
     try:
         found = stand_ins.of(plans.of_draft(row))[request.GET.get("name", "")]
-    except Refusal as refusal:
-        return refused(plain(refusal.detail))
     except KeyError:
         raise Http404 from None
     answer = found.answer_in(scripts.load(request, row))
-    form = AnswerForm(_posted(request), initial={"choice": answer.choice, "after_ms": answer.after_ms})
-    choice = form.fields["choice"]
-    assert isinstance(choice, forms.ChoiceField)
-    choice.choices = [(one, found.label_of(one)) for one in (*found.choices, "")]
+    form = AnswerForm(posted(request), initial={"choice": answer.choice, "after_ms": answer.after_ms})
+    set_choices(form, "choice", [(one, found.label_of(one)) for one in (*found.choices, "")])
     if found.kind == "decision":
         value = None
     else:
         label = {"output": "Output", "payload": "Data sent", "caller": "Artifact"}[found.kind]
-        value = SchemaForm(found.schema, _posted(request), value=answer.value, label=label, prefix="value")
+        value = SchemaForm(found.schema, posted(request), value=answer.value, label=label, prefix="value")
     if not form.is_valid() or (value and form.cleaned_data["choice"] and not value.is_valid()):
         return _dialog(request, found.title, [form, *([value] if value else [])])
     new = Answer(**form.cleaned_data, value=value.value if value and value.is_valid() else answer.value)
@@ -125,20 +119,13 @@ def stand_in(request: PageRequest, orchestration_id: str) -> HttpResponse:
 @signed_in()
 @require_POST
 def reset(request: PageRequest, orchestration_id: str) -> HttpResponse:
-    scripts.forget(request, orchestration_of(request, orchestration_id))
+    scripts.forget(request, library.get(request.caller.workspace, orchestration_id))
     return done("The script is back to its default.")
 
 
-def _posted(request: PageRequest) -> Mapping[str, Any] | None:
-    return request.POST if request.method == "POST" else None
-
-
 def _save(request: PageRequest, row: Orchestration, change: Callable[[Script], None]) -> HttpResponse:
-    try:
-        with scripts.editing(request, row) as script:
-            change(script)
-    except Refusal as refusal:
-        return refused(refusal)
+    with scripts.editing(request, row) as script:
+        change(script)
     return done()
 
 

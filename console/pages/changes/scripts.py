@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, Literal, cast, get_args
+from typing import Any, Literal, cast
 
 import msgspec
 from django.db import transaction
@@ -12,7 +12,6 @@ from django.db import transaction
 from console.accounts.guard import PageRequest
 from console.pages import times
 from console.pages.changes.models import SavedScript
-from console.pages.times import DAY_MS, HOUR_MS
 from goals.kernel import commands as c
 from goals.kernel.refusals import InvalidRequest
 from orchestrations import limits
@@ -20,9 +19,9 @@ from orchestrations.clock import now_ms
 from orchestrations.models import Orchestration
 from orchestrations.spec.case_policy import MESSAGE, Priority
 from orchestrations.spec.documents import oversize
+from orchestrations.spec.durations import DAY_MS, HOUR_MS
 
 MAX_CUES = 100
-PRIORITIES: tuple[Priority, ...] = get_args(Priority)
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,12 @@ from urllib.parse import urlencode
 
 from django.core import signing
 from django.core.exceptions import BadRequest
-from django.http import Http404, HttpRequest
+from django.http import HttpRequest
 from django.urls import reverse
 
-from console.accounts.guard import PageRequest
-from console.pages.goals.names import plain, title_of
+from console.pages.goals.names import title_of
+from console.pages.phrases import plain
 from goals.kernel.state import State
-from orchestrations import library
-from orchestrations.errors import NotFound
 from orchestrations.models import Orchestration
 from orchestrations.spec.issues import Issue
 
@@ -25,13 +23,6 @@ class Link:
     text: str
     url: str
     note: str = ""
-
-
-def orchestration_of(request: PageRequest, orchestration_id: str) -> Orchestration:
-    try:
-        return library.get(request.caller.workspace, orchestration_id)
-    except NotFound:
-        raise Http404 from None
 
 
 def url_of(name: str, row: Orchestration, **query: object) -> str:

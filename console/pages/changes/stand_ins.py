@@ -6,10 +6,10 @@ from typing import Literal
 
 from console.pages.changes.scripts import Answer, Script
 from console.pages.goals.names import title_of
-from console.pages.marks import words
-from console.pages.times import HOUR_MS, MINUTE_MS
+from console.pages.phrases import words
 from goals import rehearsal
 from orchestrations.spec.documents import Json
+from orchestrations.spec.durations import HOUR_MS, MINUTE_MS
 from orchestrations.spec.graph import WaitNode, WorkflowNode
 from orchestrations.spec.plan import Plan
 from orchestrations.spec.waits import WaitSpec

@@ -7,14 +7,14 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from console.accounts.guard import PageRequest, signed_in
-from console.pages.changes.shared import link_to, orchestration_of
-from console.pages.forms import TextField
-from console.pages.goals.names import plain
+from console.pages.changes.shared import link_to
+from console.pages.forms import TextField, posted
 from console.pages.pairs import PairsField
+from console.pages.phrases import plain
 from goals import case_queries, engine
 from goals.kernel import commands as c
 from goals.kernel.refusals import InvalidRequest, StateConflict
-from orchestrations import limits, plans
+from orchestrations import library, limits, plans
 from orchestrations.errors import Refusal
 from orchestrations.models import Orchestration
 from orchestrations.spec.documents import oversize
@@ -53,12 +53,12 @@ class CaseForm(StartForm):
         return engine.tell_case(caller, row.slug, asked["key"], event)
 
 
-@signed_in(role=Role.SERVICE)
+@signed_in(Role.SERVICE)
 def start(request: PageRequest, orchestration_id: str) -> HttpResponse:
-    row = orchestration_of(request, orchestration_id)
+    row = library.get(request.caller.workspace, orchestration_id)
     is_case = bool(row.latest_version and plans.of(row, row.latest_version).graph.case)
     initial = {"once": secrets.token_hex(12), "key": f"test-{secrets.randbelow(10**6):06}"}
-    form = (CaseForm if is_case else GoalForm)(request.POST if request.method == "POST" else None, initial=initial)
+    form = (CaseForm if is_case else GoalForm)(posted(request), initial=initial)
     if form.is_valid():
         try:
             return redirect(link_to(form.start(request.caller, row).view.state).url)

@@ -8,12 +8,13 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from console.accounts.guard import PageRequest, signed_in
-from console.pages.changes.shared import link_to, orchestration_of, packed, tally_in, url_of
-from console.pages.goals.names import node_title, plain
+from console.pages.changes.shared import link_to, packed, tally_in, url_of
+from console.pages.forms import set_choices
+from console.pages.goals.names import node_title
+from console.pages.phrases import plain
 from goals import upgrades
 from goals.upgrades import Candidate
-from orchestrations import plans
-from orchestrations.errors import Refusal
+from orchestrations import library, plans
 from orchestrations.models import Orchestration
 from orchestrations.tenancy.actor import Role
 
@@ -31,19 +32,16 @@ class UpgradeForm(forms.Form):
             {"source": request.GET.get("source", ""), "target": request.GET.get("target", row.latest_version)}
         )
         numbers = range(row.latest_version, 0, -1)
-        source, target = self.fields["source"], self.fields["target"]
-        assert isinstance(source, forms.ChoiceField)
-        assert isinstance(target, forms.ChoiceField)
-        source.choices = [
-            ("", "Every earlier version"),
-            *((n, f"Version {n} ({counts.get(n, 0):,} open)") for n in numbers),
-        ]
-        target.choices = [(n, f"Version {n}{' (live)' if n == row.latest_version else ''}") for n in numbers]
+        sources = [(n, f"Version {n} ({counts.get(n, 0):,} open)") for n in numbers]
+        set_choices(self, "source", [("", "Every earlier version"), *sources])
+        set_choices(
+            self, "target", [(n, f"Version {n}{' (live)' if n == row.latest_version else ''}") for n in numbers]
+        )
 
 
-@signed_in(role=Role.OPERATOR)
+@signed_in(Role.OPERATOR)
 def upgrade(request: PageRequest, orchestration_id: str) -> HttpResponse:
-    row = orchestration_of(request, orchestration_id)
+    row = library.get(request.caller.workspace, orchestration_id)
     form = UpgradeForm(request, row, upgrades.open_by_version(request.caller, row))
     context = {
         "orchestration": row,
@@ -54,19 +52,20 @@ def upgrade(request: PageRequest, orchestration_id: str) -> HttpResponse:
     return render(request, "changes/upgrade.html", context)
 
 
-@signed_in(role=Role.OPERATOR)
+@signed_in(Role.OPERATOR)
 def following(request: PageRequest, orchestration_id: str) -> HttpResponse:
-    row, tally, preview = orchestration_of(request, orchestration_id), tally_in(request), request.method != "POST"
+    row, tally, preview = (
+        library.get(request.caller.workspace, orchestration_id),
+        tally_in(request),
+        request.method != "POST",
+    )
     form, cursor = UpgradeForm(request, row, {}), request.GET.get("cursor")
     if not form.is_valid():
         raise BadRequest("There is no such version.")
     asked = form.cleaned_data
-    try:
-        page = upgrades.page(
-            request.caller, row, asked["target"], preview=preview, from_version=asked["source"], cursor=cursor
-        )
-    except Refusal as refusal:
-        raise BadRequest(refusal.detail) from None
+    page = upgrades.page(
+        request.caller, row, asked["target"], preview=preview, from_version=asked["source"], cursor=cursor
+    )
     listed: dict[str, list[dict[str, object]]] = {"moving": [], "staying": []}
     for candidate in page.candidates:
         group = "staying" if candidate.obstacle else "moving"

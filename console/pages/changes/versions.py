@@ -2,20 +2,19 @@
 
 from django import forms
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import Http404, HttpResponse
 from django.shortcuts import redirect, render
 
 from console.accounts.guard import PageRequest, signed_in
 from console.pages.changes import difference
-from console.pages.changes.shared import orchestration_of, url_of
-from console.pages.goals.names import plain
+from console.pages.changes.shared import url_of
+from console.pages.forms import set_choices
+from console.pages.paging import page_of
+from console.pages.phrases import plain
 from goals import upgrades
-from orchestrations import restoring
+from orchestrations import library, restoring
 from orchestrations.errors import DraftConflict, Refusal
 from orchestrations.tenancy.actor import Role
-
-PAGE = 50
 
 
 class CompareForm(forms.Form):
@@ -25,9 +24,8 @@ class CompareForm(forms.Form):
     def __init__(self, latest: int, before: str, after: str) -> None:
         super().__init__({"before": before, "after": after})
         choices = [(0, "The draft"), *((number, f"Version {number}") for number in range(latest, 0, -1))]
-        for field in self.fields.values():
-            assert isinstance(field, forms.ChoiceField)
-            field.choices = choices
+        for name in self.fields:
+            set_choices(self, name, choices)
 
 
 class RestoreForm(forms.Form):
@@ -51,10 +49,8 @@ class RestoreForm(forms.Form):
 
 @signed_in()
 def history(request: PageRequest, orchestration_id: str) -> HttpResponse:
-    row = orchestration_of(request, orchestration_id)
-    page = Paginator(row.versions.defer("document", "workflows").order_by("-number"), PAGE).get_page(
-        request.GET.get("page")
-    )
+    row = library.get(request.caller.workspace, orchestration_id)
+    page = page_of(request, row.versions.defer("document", "workflows").order_by("-number"))
     counts = upgrades.open_by_version(request.caller, row)
     actor = request.caller.actor
     context = {
@@ -72,7 +68,7 @@ def history(request: PageRequest, orchestration_id: str) -> HttpResponse:
 
 @signed_in()
 def compare(request: PageRequest, orchestration_id: str) -> HttpResponse:
-    row = orchestration_of(request, orchestration_id)
+    row = library.get(request.caller.workspace, orchestration_id)
     latest = row.latest_version
     form = CompareForm(latest, request.GET.get("before", str(latest)), request.GET.get("after", "0"))
     if not form.is_valid():
@@ -82,9 +78,9 @@ def compare(request: PageRequest, orchestration_id: str) -> HttpResponse:
     return render(request, "changes/compare.html", context)
 
 
-@signed_in(role=Role.ADMIN)
+@signed_in(Role.ADMIN)
 def restore(request: PageRequest, orchestration_id: str, number: int) -> HttpResponse:
-    row, refusal = orchestration_of(request, orchestration_id), ""
+    row, refusal = library.get(request.caller.workspace, orchestration_id), ""
     if not 1 <= number <= row.latest_version:
         raise Http404
     if request.method == "POST" and (form := RestoreForm(request.POST)).is_valid():

@@ -5,12 +5,12 @@ from pydantic import ValidationError
 
 from console.accounts.guard import PageRequest, signed_in
 from console.pages.connections.forms import ConnectionForm, dollars
+from console.pages.phrases import plain
 from console.pages.responses import done, page_or_partial, refused
 from goals.effects import try_connection
-from orchestrations.errors import Refusal
 from orchestrations.tenancy import connections
 from orchestrations.tenancy.actor import Role
-from orchestrations.tenancy.connections import ConnectionNotFound, InvalidConnection
+from orchestrations.tenancy.connections import InvalidConnection
 from orchestrations.tenancy.models import Connection
 
 KINDS = {
@@ -20,7 +20,7 @@ KINDS = {
 }
 
 
-@signed_in(role=Role.ADMIN)
+@signed_in(Role.ADMIN)
 def index(request: PageRequest) -> HttpResponse:
     rows = [
         {
@@ -34,7 +34,7 @@ def index(request: PageRequest) -> HttpResponse:
     return page_or_partial(request, "connections/index.html", "list", {"rows": rows, "kinds": KINDS})
 
 
-@signed_in(role=Role.ADMIN)
+@signed_in(Role.ADMIN)
 def add(request: PageRequest, kind: str) -> HttpResponse:
     if kind not in KINDS:
         raise Http404
@@ -42,12 +42,9 @@ def add(request: PageRequest, kind: str) -> HttpResponse:
     return _form(request, Connection(kind=kind, is_default=is_first_model))
 
 
-@signed_in(role=Role.ADMIN)
+@signed_in(Role.ADMIN)
 def edit(request: PageRequest, name: str) -> HttpResponse:
-    try:
-        return _form(request, connections.get(request.caller, name))
-    except ConnectionNotFound as refusal:
-        return refused(refusal, 404)
+    return _form(request, connections.get(request.caller, name))
 
 
 def _form(request: PageRequest, row: Connection) -> HttpResponse:
@@ -67,27 +64,19 @@ def _form(request: PageRequest, row: Connection) -> HttpResponse:
         fault = error.errors()[0]
         return refused(form.sentence(str(fault["loc"][0]), fault["msg"].removeprefix("Value error, ")), 422)
     except InvalidConnection as error:
-        return refused(form.sentence(error.field, error.problem), 422)
-    except Refusal as refusal:
-        return refused(refusal)
+        return refused(form.sentence(error.field, plain(error.problem)), 422)
     return done("Connection saved")
 
 
 @require_POST
-@signed_in(role=Role.ADMIN)
+@signed_in(Role.ADMIN)
 def delete(request: PageRequest, name: str) -> HttpResponse:
-    try:
-        connections.delete(request.caller, name)
-    except ConnectionNotFound as refusal:
-        return refused(refusal, 404)
+    connections.delete(request.caller, name)
     return done("Connection deleted")
 
 
 @require_POST
-@signed_in(role=Role.ADMIN)
+@signed_in(Role.ADMIN)
 def test(request: PageRequest, name: str) -> HttpResponse:
-    try:
-        verdict = try_connection(request.caller, name)
-    except ConnectionNotFound as refusal:
-        return refused(refusal, 404)
+    verdict = try_connection(request.caller, name)
     return render(request, "connections/verdict.html", {"verdict": verdict, "name": name})

@@ -1,10 +1,10 @@
 """What did not leave, for Needs attention."""
 
-from django.template.defaultfilters import pluralize
 from django.urls import reverse
 
-from console.pages.attention.sources import Item, Source
+from console.pages.attention.items import Item, Source
 from console.pages.deliveries.destinations import health_of
+from console.pages.phrases import counted
 from goals import mailing
 from goals.deliveries import destinations, replies
 from goals.deliveries.failures import DeliveryNotFound
@@ -66,7 +66,7 @@ def _destination(destination: Destination) -> Item:
         id=destination.public_id,
         kind=KIND,
         since_ms=oldest.since_ms if oldest else destination.failing_since_ms or 0,
-        title=f"{count:,} {noun}{pluralize(count)} {'could not be' if health.dead else 'waiting to be'} delivered",
+        title=f"{counted(count, noun)} {'could not be' if health.dead else 'waiting to be'} delivered",
         url=health.url,
         about=destination.name,
         detail=destination.error or (oldest.error if oldest else ""),

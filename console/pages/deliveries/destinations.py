@@ -2,22 +2,19 @@
 
 from dataclasses import dataclass
 
-from django.core.paginator import Paginator
-from django.http import Http404, HttpResponse
+from django.http import HttpResponse
 from django.shortcuts import render
-from django.template.defaultfilters import pluralize
 from django.urls import reverse
+from django.views.decorators.http import require_POST
 
 from console.accounts.guard import PageRequest, signed_in
-from console.pages.deliveries.acting import back_to, button
-from console.pages.responses import done
+from console.pages.paging import page_of
+from console.pages.phrases import counted
+from console.pages.responses import back_to, done
 from goals.deliveries import backlog, destinations, feed
-from goals.deliveries.failures import DeliveryNotFound
 from goals.deliveries.models import Destination, Kind
 from orchestrations.spec.documents import storable
 from orchestrations.tenancy.actor import Role
-
-DEAD_LETTERS_PER_PAGE = 50
 
 
 @dataclass(frozen=True)
@@ -46,41 +43,41 @@ def list_of(destination: Destination) -> str:
 
 @signed_in(Role.ADMIN)
 def page(request: PageRequest, public_id: str) -> HttpResponse:
-    try:
-        destination = destinations.find(request.caller, public_id)
-    except DeliveryNotFound:
-        raise Http404 from None
-    dead_letters = Paginator(destinations.dead_letters(destination).defer("body"), DEAD_LETTERS_PER_PAGE)
+    destination = destinations.find(request.caller, public_id)
     context = {
         "destination": destination,
         "health": health_of(destination),
         "list_url": reverse(list_of(destination)),
         "list_label": "Subscriptions" if destination.kind == Kind.SUBSCRIPTION else "Notifications",
-        "dead_letters": dead_letters.get_page(request.GET.get("page")),
+        "dead_letters": page_of(request, destinations.dead_letters(destination).defer("body")),
     }
     return render(request, "deliveries/destination.html", context)
 
 
-@button()
+@require_POST
+@signed_in(Role.ADMIN)
 def test(request: PageRequest, public_id: str) -> HttpResponse:
     destination = destinations.find(request.caller, public_id)
     destinations.send_test(request.caller, destination, storable(request.POST.get("to", "")))
     return done("The test got through.")
 
 
-@button()
+@require_POST
+@signed_in(Role.ADMIN)
 def resend(request: PageRequest, public_id: str) -> HttpResponse:
     count = destinations.send_again(destinations.find(request.caller, public_id), _chosen(request))
-    return done(f"Sending {count} dead letter{pluralize(count)} again")
+    return done(f"Sending {counted(count, 'dead letter')} again")
 
 
-@button()
+@require_POST
+@signed_in(Role.ADMIN)
 def discard(request: PageRequest, public_id: str) -> HttpResponse:
     count = destinations.discard(destinations.find(request.caller, public_id), _chosen(request))
-    return done(f"Discarded {count} dead letter{pluralize(count)}")
+    return done(f"Discarded {counted(count, 'dead letter')}")
 
 
-@button()
+@require_POST
+@signed_in(Role.ADMIN)
 def remove(request: PageRequest, public_id: str) -> HttpResponse:
     destination = destinations.find(request.caller, public_id)
     destinations.remove(request.caller, destination)

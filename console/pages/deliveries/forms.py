@@ -4,6 +4,7 @@ from typing import Any, TypeVar
 from django import forms
 from django.utils.html import format_html
 
+from console.pages.phrases import plain
 from goals.deliveries import feed
 from goals.deliveries.destinations import SubscriptionSettings
 from goals.deliveries.failures import InvalidSetting
@@ -27,7 +28,7 @@ class SettingsForm(forms.Form):
         try:
             return save() if self.is_valid() else None
         except InvalidSetting as error:
-            self.add_error(error.field, error.problem)
+            self.add_error(error.field, plain(error.problem))
             return None
 
 

@@ -3,11 +3,12 @@
 from django.forms.models import model_to_dict
 from django.http import HttpResponse
 from django.shortcuts import render
+from django.views.decorators.http import require_POST
 
 from console.accounts.guard import PageRequest, signed_in
-from console.pages.deliveries.acting import back_to, button
 from console.pages.deliveries.forms import MailServerForm
-from console.pages.responses import done
+from console.pages.forms import posted
+from console.pages.responses import back_to, done
 from goals.deliveries import mail, replies
 from orchestrations.spec.documents import storable
 from orchestrations.tenancy.actor import Role
@@ -20,7 +21,7 @@ def page(request: PageRequest) -> HttpResponse:
     if server:
         initial = model_to_dict(server, exclude=["secret"]) | {"other_addresses": ", ".join(server.other_addresses)}
         initial["port"] = None if server.port in (0, mail.USUAL_PORTS[server.security]) else server.port
-    form = MailServerForm(request.POST or None, initial, has_secret=bool(server and server.secret))
+    form = MailServerForm(posted(request), initial, has_secret=bool(server and server.secret))
     if form.attempt(lambda: mail.configure(request.caller, form.settings())):
         return back_to(request, "settings_mail_out", "Saved. Send a test to see that it works.")
     if form.is_bound:
@@ -29,13 +30,15 @@ def page(request: PageRequest) -> HttpResponse:
     return render(request, "deliveries/mail.html", {"form": form, "server": server, "in_trouble": in_trouble})
 
 
-@button()
+@require_POST
+@signed_in(Role.ADMIN)
 def test(request: PageRequest) -> HttpResponse:
     mail.send_test(request.caller, storable(request.POST.get("to", "")))
     return done("The mail server took the test.")
 
 
-@button()
+@require_POST
+@signed_in(Role.ADMIN)
 def remove(request: PageRequest) -> HttpResponse:
     mail.remove(request.caller)
     return back_to(request, "settings_mail_out", "Removed")

@@ -3,17 +3,19 @@
 from django.conf import settings
 from django.http import HttpResponse
 from django.shortcuts import render
+from django.views.decorators.http import require_POST
 
 from console.accounts.guard import PageRequest, signed_in
-from console.pages.deliveries.acting import back_to, button
 from console.pages.deliveries.destinations import health_of
 from console.pages.deliveries.forms import ChatForm, NotificationMailForm
-from console.pages.responses import done
+from console.pages.forms import posted
+from console.pages.responses import back_to, done, form_dialog
 from goals.deliveries import destinations, mail, notices
 from goals.deliveries.models import Kind
+from orchestrations.tenancy import members
 from orchestrations.tenancy.access import Caller
 from orchestrations.tenancy.actor import Role
-from orchestrations.tenancy.models import Membership, Team
+from orchestrations.tenancy.models import Membership
 
 
 @signed_in(Role.ADMIN)
@@ -29,7 +31,8 @@ def page(request: PageRequest) -> HttpResponse:
     return render(request, "deliveries/notifications.html", context)
 
 
-@button()
+@require_POST
+@signed_in(Role.ADMIN)
 def save_mail(request: PageRequest) -> HttpResponse:
     caller, form = request.caller, _mail_form(request)
     form.attempt(lambda: destinations.set_notification_mail(caller, form.addresses(), on=form.cleaned_data["on"]))
@@ -40,20 +43,17 @@ def save_mail(request: PageRequest) -> HttpResponse:
 
 @signed_in(Role.ADMIN)
 def add_chat(request: PageRequest) -> HttpResponse:
-    teams = Team.objects.of(request.caller.workspace).order_by("name").values_list("name", flat=True)
-    form = ChatForm(request.POST or None, [*teams, *(member.user.username for member in _people(request.caller))])
+    teams = members.team_names(request.caller.workspace)
+    form = ChatForm(posted(request), [*teams, *(member.user.username for member in _people(request.caller))])
     if form.attempt(lambda: destinations.add_chat(request.caller, **form.cleaned_data)):
         return done("Added. Send a test to see that it works.")
-    context = {"form": form, "title": "Add a chat room", "verb": "Add"}
-    return render(request, "deliveries/form_dialog.html", context, status=422 if form.is_bound else 200)
+    return form_dialog(request, form, "Add a chat room", "Add", wide=True)
 
 
 def _people(caller: Caller) -> list[Membership]:
-    members = Membership.objects.of(caller.workspace).exclude(role=Role.SERVICE).filter(user__is_active=True)
-    return list(members.select_related("user").order_by("user__username"))
+    return list(members.all_of(caller.workspace).exclude(role=Role.SERVICE).filter(user__is_active=True))
 
 
 def _mail_form(request: PageRequest) -> NotificationMailForm:
     people, on = _people(request.caller), bool(destinations.all_of(request.caller, Kind.MAIL))
-    data = request.POST if request.method == "POST" else None
-    return NotificationMailForm(data, people, notices.addresses_of(people), on=on)
+    return NotificationMailForm(posted(request), people, notices.addresses_of(people), on=on)

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from django.http import HttpResponse
 from django.template.loader import render_to_string
 from django.utils.safestring import SafeString
+from django.views.decorators.http import require_POST
 
-from console.accounts.guard import PageRequest
-from console.pages.deliveries.acting import button
+from console.accounts.guard import PageRequest, signed_in
 from console.pages.responses import done
 from goals import mailing
 from goals.deliveries import replies
@@ -33,13 +33,15 @@ def footers(view: GoalView, messages: Sequence[Message]) -> dict[int, SafeString
     }
 
 
-@button(Role.OPERATOR)
+@require_POST
+@signed_in(Role.OPERATOR)
 def resend(request: PageRequest, case_id: str, seq: int) -> HttpResponse:
     mailing.send_again(request.caller, case_id, seq)
     return done("Sending it again")
 
 
-@button(Role.OPERATOR)
+@require_POST
+@signed_in(Role.OPERATOR)
 def let_go(request: PageRequest, case_id: str, seq: int) -> HttpResponse:
     replies.let_go(request.caller, case_id, seq)
     return done("It stays unsent.")

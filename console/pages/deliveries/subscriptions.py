@@ -1,16 +1,15 @@
 """Settings: subscriptions."""
 
-from django.http import Http404, HttpResponse
+from django.http import HttpResponse
 from django.shortcuts import render
-from django.utils.cache import add_never_cache_headers
+from django.views.decorators.http import require_POST
 
 from console.accounts.guard import PageRequest, signed_in
-from console.pages.deliveries.acting import button
 from console.pages.deliveries.destinations import health_of
 from console.pages.deliveries.forms import SubscriptionForm
-from console.pages.responses import done
+from console.pages.forms import posted
+from console.pages.responses import done, form_dialog
 from goals.deliveries import destinations
-from goals.deliveries.failures import DeliveryNotFound
 from goals.deliveries.models import Kind
 from orchestrations.tenancy.actor import Role
 
@@ -23,36 +22,25 @@ def page(request: PageRequest) -> HttpResponse:
 
 @signed_in(Role.ADMIN)
 def add(request: PageRequest) -> HttpResponse:
-    form = SubscriptionForm(request.POST or None, initial={"events": ["replies", "escalations", "goal_ends"]})
+    form = SubscriptionForm(posted(request), initial={"events": ["replies", "escalations", "goal_ends"]})
     if made := form.attempt(lambda: destinations.subscribe(request.caller, form.settings())):
-        return _secret(request, made[1])
-    return _dialog(request, form, "New subscription", "Subscribe")
+        return render(request, "deliveries/secret_dialog.html", {"secret": made[1]})
+    return form_dialog(request, form, "New subscription", "Subscribe", wide=True)
 
 
 @signed_in(Role.ADMIN)
 def edit(request: PageRequest, public_id: str) -> HttpResponse:
-    try:
-        subscription = destinations.find(request.caller, public_id, Kind.SUBSCRIPTION)
-    except DeliveryNotFound:
-        raise Http404 from None
+    subscription = destinations.find(request.caller, public_id, Kind.SUBSCRIPTION)
     initial = {"url": subscription.url, "name": subscription.name, "events": subscription.events}
-    form = SubscriptionForm(request.POST or None, initial=initial)
+    form = SubscriptionForm(posted(request), initial=initial)
     form.attempt(lambda: destinations.change(request.caller, subscription, form.settings()))
-    return done("Saved") if form.is_valid() else _dialog(request, form, "Edit subscription", "Save")
+    return done("Saved") if form.is_valid() else form_dialog(request, form, "Edit subscription", "Save", wide=True)
 
 
-@button()
+@require_POST
+@signed_in(Role.ADMIN)
 def replace_secret(request: PageRequest, public_id: str) -> HttpResponse:
     subscription = destinations.find(request.caller, public_id, Kind.SUBSCRIPTION)
-    return _secret(request, destinations.replace_secret(request.caller, subscription))
-
-
-def _dialog(request: PageRequest, form: SubscriptionForm, title: str, verb: str) -> HttpResponse:
-    context = {"form": form, "title": title, "verb": verb}
-    return render(request, "deliveries/form_dialog.html", context, status=422 if form.is_bound else 200)
-
-
-def _secret(request: PageRequest, secret: str) -> HttpResponse:
-    response = render(request, "deliveries/secret_dialog.html", {"secret": secret})
-    add_never_cache_headers(response)
-    return response
+    return render(
+        request, "deliveries/secret_dialog.html", {"secret": destinations.replace_secret(request.caller, subscription)}
+    )

@@ -11,8 +11,7 @@ from console.pages.goals import controls, wording
 from console.pages.goals.action_forms import ActionForm, Sighting, new_key
 from console.pages.goals.controls import Control
 from console.pages.goals.line import Line
-from console.pages.goals.names import plain
-from console.pages.goals.views import goal_or_404
+from console.pages.phrases import plain
 from console.pages.responses import done, refused
 from goals import engine, queries
 from goals.kernel.refusals import StaleAction
@@ -28,7 +27,7 @@ ALREADY_DONE = "That had already gone through."
 @require_http_methods(["GET", "POST"])
 @signed_in()
 def act(request: PageRequest, goal_id: str) -> HttpResponse:
-    view = goal_or_404(request, goal_id)
+    view = queries.goal(request.caller, goal_id)
     return _dispatch(request, view) if request.method == "POST" else _ask(request, view)
 
 

@@ -8,7 +8,7 @@ from django.http import QueryDict
 
 from console.pages.forms import DurationField, TextField
 from console.pages.goals.controls import Control
-from console.pages.goals.names import plain
+from console.pages.phrases import plain
 from console.pages.schema_form import SchemaForm
 from goals.kernel import commands as c
 from goals.kernel import moves

@@ -11,9 +11,9 @@ from django.utils import dateformat
 from console.pages import times
 from console.pages.goals.drawing import text_width
 from console.pages.goals.line import Line
-from orchestrations.spec.durations import format_duration
+from orchestrations.spec.durations import DAY_MS, HOUR_MS, MINUTE_MS, format_duration
 
-SILENCE_MS = 10 * times.MINUTE_MS  # a longer gap is drawn as a break in the line
+SILENCE_MS = 10 * MINUTE_MS  # a longer gap is drawn as a break in the line
 
 _WIDTH_PX, _PHONE_PX, _MARGIN_PX = 880, 320, 14
 _STEP_PX, _LEAST_STEP_PX = 18, 6
@@ -121,5 +121,5 @@ def _length(gap_ms: int) -> str:
     """To the nearest whole unit, but for a few seconds."""
     if gap_ms < 10_000:
         return f"{round(gap_ms / 1000, 1):g} s"
-    unit_ms = next(unit for unit in (times.DAY_MS, times.HOUR_MS, times.MINUTE_MS, 1_000) if gap_ms >= unit)
+    unit_ms = next(unit for unit in (DAY_MS, HOUR_MS, MINUTE_MS, 1_000) if gap_ms >= unit)
     return format_duration(round(gap_ms / unit_ms) * unit_ms)

@@ -9,10 +9,9 @@ from console.pages import times
 from console.pages.goals.names import clock_title, node_title
 from console.pages.goals.runs import RunRow
 from console.pages.goals.why_short import short
-from console.pages.marks import words
+from console.pages.phrases import usd, words
 from goals.kernel.case_state import CaseState
 from goals.kernel.turn import Turn
-from goals.kernel.values import to_usd
 from orchestrations.spec.documents import Json, as_text
 
 _VALUE_CHARS = 300
@@ -35,10 +34,6 @@ def between(before: Turn | None, after: Turn) -> list[Change]:
         for key in changed
         if not key[1].startswith("step") or (key in old and key in new)
     ]
-
-
-def usd(nano_usd: int) -> str:
-    return f"${to_usd(nano_usd):,.{4 if 0 < nano_usd < 10**7 else 2}f}"
 
 
 def _facts(view: Turn) -> Iterator[tuple[tuple[str, str], str]]:

@@ -7,8 +7,8 @@ from urllib.parse import urlencode
 
 from django.urls import reverse
 
-from console.pages.goals.names import node_title, plain
-from console.pages.marks import words
+from console.pages.goals.names import node_title
+from console.pages.phrases import plain, words
 from goals.kernel import actions, ids, interventions
 from goals.kernel.actions import Action
 from goals.kernel.attention import Need

@@ -7,6 +7,7 @@ from django import forms
 from django.db.models import Q, QuerySet
 from django.http import QueryDict
 
+from console.pages.forms import set_choices
 from console.pages.goals.names import node_title
 from console.pages.goals.why_short import blocker, short
 from goals import models, queries
@@ -29,9 +30,8 @@ class Filters(forms.Form):
     def __init__(self, caller: Caller, data: QueryDict) -> None:
         super().__init__(data)
         self.names = dict(library.all_of(caller.workspace).order_by("name").values_list("slug", "name"))
-        field = self.fields["orchestration"]
-        assert isinstance(field, forms.ChoiceField)
-        field.choices = [("", "Any orchestration"), *((slug, name or slug) for slug, name in self.names.items())]
+        named = [(slug, name or slug) for slug, name in self.names.items()]
+        set_choices(self, "orchestration", [("", "Any orchestration"), *named])
 
 
 @dataclass(frozen=True)

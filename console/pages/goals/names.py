@@ -1,9 +1,8 @@
 """What pages call the things that state and events know by id or number."""
 
-import re
 from collections.abc import Iterable, Sequence
 
-from console.pages.marks import words
+from console.pages.phrases import words
 from goals import queries
 from goals.kernel import events as e
 from goals.kernel.events import Entry
@@ -13,15 +12,6 @@ from goals.kernel.state import Handoff, Wait
 from goals.kernel.turn import Turn
 from goals.store.reading import StoredLookup
 from orchestrations.spec.graph import Node
-
-
-def plain(sentence: str) -> str:
-    """The kernel marks names for API callers with backticks. People get quotation marks."""
-    return re.sub(r"`([^`]*)`", r"“\1”", sentence)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def title_of(node: Node) -> str:

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from console.pages.goals import changes, controls, drawing, timeline
-from console.pages.goals.changes import Change, usd
+from console.pages.goals.changes import Change
 from console.pages.goals.controls import Control
 from console.pages.goals.drawing import Drawing
 from console.pages.goals.runs import HandoffRow, RunRow, WaitRow
 from console.pages.goals.timeline import Timeline
+from console.pages.phrases import usd
 from goals.kernel.run_state import Run
 from goals.kernel.state import Handoff, Wait
 from goals.kernel.values import Artifact

@@ -9,7 +9,7 @@ _LONGEST_DIGITS = 15
 
 def cursor_in(request: HttpRequest) -> int | None:
     """None for the live page. People paste numbers as the page shows them, with commas."""
-    text = (request.POST.get("cursor") or request.GET.get("cursor", "")).strip().replace(",", "")
+    text = request.GET.get("cursor", "").strip().replace(",", "")
     if not text:
         return None
     if not (text.isascii() and text.isdecimal()) or len(text) > _LONGEST_DIGITS:

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from console.pages.goals.controls import Control
-from console.pages.goals.names import node_title, plain
-from console.pages.marks import words
+from console.pages.goals.names import node_title
+from console.pages.phrases import plain, words
 from goals.kernel.run_state import Failure, Run, StepState
 from goals.kernel.state import Handoff, Wait
 from goals.kernel.turn import Turn

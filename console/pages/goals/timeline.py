@@ -8,11 +8,11 @@ from console.pages.goals import wording
 from console.pages.goals.axis import SILENCE_MS, Axis, Span
 from console.pages.goals.line import Line
 from console.pages.goals.names import node_title
-from console.pages.times import MINUTE_MS
 from goals.kernel import events as e
 from goals.kernel.events import Entry
 from goals.kernel.turn import Turn
 from goals.queries import GoalView
+from orchestrations.spec.durations import MINUTE_MS
 
 WINDOW_EVENTS = 600
 LISTED_SIGNIFICANT, LISTED_EVENTS = 20, 120

@@ -6,8 +6,9 @@ from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from console.pages import times
-from console.pages.goals.names import clock_title, counted, node_title, plain
+from console.pages.goals.names import clock_title, node_title
 from console.pages.goals.why_short import Blocker, blocker
+from console.pages.phrases import counted, plain
 from goals.kernel import agenda
 from goals.kernel.rules.clocks import rules_of
 from goals.kernel.state import Ending, Handoff, Hold, Wait

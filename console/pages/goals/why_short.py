@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from console.pages.marks import words
+from console.pages.phrases import words
 from goals.kernel.run_state import Run, StepStatus
 from goals.kernel.state import State, Wait
 from orchestrations.spec.workflow import UNDO_PREFIX

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from console.pages.goals import wording_case
 from console.pages.goals.line import Line, Words, bookkeeping, news
-from console.pages.goals.names import Names, counted, plain
-from console.pages.marks import words
+from console.pages.goals.names import Names
+from console.pages.phrases import counted, plain, words
 from goals.kernel import events as e
 from goals.kernel.events import Entry
 from goals.kernel.state import Wait

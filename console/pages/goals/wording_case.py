@@ -1,8 +1,8 @@
 """The events of a case's conversation and clocks, in plain words."""
 
 from console.pages.goals.line import Words, bookkeeping, news
-from console.pages.goals.names import Names, clock_title, counted
-from console.pages.marks import words
+from console.pages.goals.names import Names, clock_title
+from console.pages.phrases import counted, words
 from goals.kernel import events as e
 from goals.kernel.events import Entry
 from orchestrations.spec.case_policy import MESSAGE

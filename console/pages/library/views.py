@@ -1,9 +1,4 @@
-from collections.abc import Callable
-from functools import wraps
-from typing import Concatenate, ParamSpec
-
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.db.models import Q
 from django.http import Http404, HttpResponse
 from django.shortcuts import render
@@ -15,33 +10,15 @@ from django_htmx.http import HttpResponseClientRedirect
 from console.accounts.guard import PageRequest, signed_in
 from console.examples import catalogue
 from console.pages.library import listing
-from console.pages.responses import done, refused, unchanged
+from console.pages.paging import page_of
+from console.pages.responses import back_to, done, refused, unchanged
 from orchestrations import bundles, library, workflows
 from orchestrations.editing import names
-from orchestrations.errors import InvalidDefinition, NotFound, Refusal
+from orchestrations.errors import InvalidDefinition
 from orchestrations.spec import documents
 from orchestrations.spec.graph import Graph
 from orchestrations.spec.workflow import Workflow
 from orchestrations.tenancy.actor import Role
-
-PAGE_ROWS = 50
-
-_Params = ParamSpec("_Params")
-
-
-def _refusing(
-    view: Callable[Concatenate[PageRequest, _Params], HttpResponse],
-) -> Callable[Concatenate[PageRequest, _Params], HttpResponse]:
-    @wraps(view)
-    def answer(request: PageRequest, /, *args: _Params.args, **kwargs: _Params.kwargs) -> HttpResponse:
-        try:
-            return view(request, *args, **kwargs)
-        except NotFound:
-            raise Http404 from None
-        except Refusal as refusal:
-            return refused(refusal.detail.replace("`", "'"), 422)
-
-    return answer
 
 
 def _query(request: PageRequest) -> str:
@@ -56,7 +33,7 @@ def orchestrations(request: PageRequest) -> HttpResponse:
         return answer
     everything = library.all_of(workspace)
     rows = everything.filter(Q(name__icontains=query) | Q(slug__icontains=query), archived=archived)
-    page = Paginator(rows, PAGE_ROWS).get_page(request.GET.get("page"))
+    page = page_of(request, rows)
     context = {
         "version": version,
         "page": page,
@@ -76,7 +53,7 @@ def all_workflows(request: PageRequest) -> HttpResponse:
     workspace, query = request.caller.workspace, _query(request)
     if answer := unchanged(request, version := listing.version(workspace)):
         return answer
-    page = Paginator(listing.matching_workflows(workspace, query), PAGE_ROWS).get_page(request.GET.get("page"))
+    page = page_of(request, listing.matching_workflows(workspace, query))
     rows, is_admin = listing.workflow_rows(workspace, list(page)), request.caller.actor.at_least(Role.ADMIN)
     context = {"version": version, "page": page, "rows": rows, "query": query, "is_admin": is_admin}
     return render(request, "library/workflows.html", context)
@@ -110,13 +87,11 @@ def _add_bundle(request: PageRequest, bundle: bundles.Bundle) -> HttpResponse:
         messages.warning(request, f"Other workflows here have the same ids, and were left as they are. Added {pairs}.")
     if added.orchestration:
         return _open_orchestration(added.orchestration.slug)
-    messages.success(request, f"Imported {', '.join(added.workflow_ids)}.")
-    return HttpResponseClientRedirect(reverse("workflows"))
+    return back_to(request, "workflows", f"Imported {', '.join(added.workflow_ids)}.")
 
 
 @require_POST
 @signed_in(Role.ADMIN)
-@_refusing
 def new_orchestration(request: PageRequest) -> HttpResponse:
     if "example" not in request.POST:
         return _add_orchestration(request, Graph.read({"name": _name(request)}))
@@ -127,14 +102,12 @@ def new_orchestration(request: PageRequest) -> HttpResponse:
 
 @require_POST
 @signed_in(Role.ADMIN)
-@_refusing
 def new_workflow(request: PageRequest) -> HttpResponse:
     return _add_workflow(request, {"name": _name(request)})
 
 
 @require_POST
 @signed_in(Role.ADMIN)
-@_refusing
 def import_file(request: PageRequest) -> HttpResponse:
     if "file" not in request.FILES:
         raise InvalidDefinition("Choose a file.")
@@ -143,7 +116,6 @@ def import_file(request: PageRequest) -> HttpResponse:
 
 @require_POST
 @signed_in(Role.ADMIN)
-@_refusing
 def duplicate_orchestration(request: PageRequest, orchestration_id: str) -> HttpResponse:
     row = library.get(request.caller.workspace, orchestration_id)
     return _add_orchestration(
@@ -153,7 +125,6 @@ def duplicate_orchestration(request: PageRequest, orchestration_id: str) -> Http
 
 @require_POST
 @signed_in(Role.ADMIN)
-@_refusing
 def duplicate_workflow(request: PageRequest, automation_id: str) -> HttpResponse:
     workflow = workflows.get(request.caller.workspace, automation_id).definition
     return _add_workflow(request, workflow.written() | {"name": f"{(workflow.name or automation_id)[:240]} (copy)"})
@@ -161,14 +132,12 @@ def duplicate_workflow(request: PageRequest, automation_id: str) -> HttpResponse
 
 @require_POST
 @signed_in(Role.ADMIN)
-@_refusing
 def archive(request: PageRequest, orchestration_id: str) -> HttpResponse:
     return done(f"Archived {library.archive(request.caller, orchestration_id).name or orchestration_id}")
 
 
 @require_POST
 @signed_in(Role.ADMIN)
-@_refusing
 def delete_workflow(request: PageRequest, automation_id: str) -> HttpResponse:
     if users := listing.users_of(request.caller.workspace)[automation_id]:
         return refused(f"It is in use by {', '.join(user.name or user.slug for user in users)}.")
@@ -183,7 +152,6 @@ def _download(name: str, text: str) -> HttpResponse:
 
 @require_GET
 @signed_in()
-@_refusing
 def export_orchestration(request: PageRequest, orchestration_id: str) -> HttpResponse:
     return _download(
         orchestration_id, bundles.of_orchestration(library.get(request.caller.workspace, orchestration_id))
@@ -192,6 +160,5 @@ def export_orchestration(request: PageRequest, orchestration_id: str) -> HttpRes
 
 @require_GET
 @signed_in()
-@_refusing
 def export_workflow(request: PageRequest, automation_id: str) -> HttpResponse:
     return _download(automation_id, bundles.of_workflow(workflows.get(request.caller.workspace, automation_id)))

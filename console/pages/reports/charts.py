@@ -6,14 +6,16 @@ from datetime import date
 
 from django.utils import dateformat
 
+from orchestrations.spec.durations import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS
+
 GROUP_SHARE = 0.76  # of a day's width; the rest parts it from the next
 DECIMAL_STEPS = tuple(digit * 10**power for power in range(19) for digit in (1, 2, 5))
 DURATION_STEPS_MS = (
     *DECIMAL_STEPS[:9],
-    *(seconds * 1_000 for seconds in (1, 2, 5, 10, 15, 30)),
-    *(minutes * 60_000 for minutes in (1, 2, 5, 10, 15, 30)),
-    *(hours * 3_600_000 for hours in (1, 2, 3, 6, 12)),
-    *(days * 86_400_000 for days in DECIMAL_STEPS),
+    *(seconds * SECOND_MS for seconds in (1, 2, 5, 10, 15, 30)),
+    *(minutes * MINUTE_MS for minutes in (1, 2, 5, 10, 15, 30)),
+    *(hours * HOUR_MS for hours in (1, 2, 3, 6, 12)),
+    *(days * DAY_MS for days in DECIMAL_STEPS),
 )
 
 

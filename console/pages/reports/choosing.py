@@ -8,6 +8,7 @@ from django.http import QueryDict
 from django.utils import timezone
 
 from console.pages import times
+from console.pages.forms import set_choices
 from goals.reports import reading
 from goals.reports.figures import MOST_DAYS, Period
 from orchestrations.clock import now_ms
@@ -48,11 +49,10 @@ class Choice(forms.Form):
             "last": query.get("last") or str(self.today),
         }
         super().__init__(usual, label_suffix="")
-        field = self.fields["orchestration"]
-        assert isinstance(field, forms.ChoiceField)
-        field.choices = [
+        named = [
             (slug, (row.name or slug) + (" (archived)" if row.archived else "")) for slug, row in self.offered.items()
         ]
+        set_choices(self, "orchestration", named)
 
     def clean(self) -> dict[str, Any]:
         first, last = self.cleaned_data.get("first"), self.cleaned_data.get("last")

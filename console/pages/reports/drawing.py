@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from console.pages.goals.changes import usd
+from console.pages.phrases import usd
 from console.pages.reports.charts import DECIMAL_STEPS, DURATION_STEPS_MS, Chart, Series, chart
+from goals.kernel.state import END_STATUSES
 from goals.reports.figures import ClockSums, Counted, NodeSums, Report, Sums
 from orchestrations.spec.durations import format_duration
 
-ENDINGS: tuple[Counted, ...] = ("completed", "failed", "cancelled", "expired")
 _COST_STEPS = [step for step in DECIMAL_STEPS if step >= 10**5]  # the least that `usd` shows
 
 
@@ -22,7 +22,7 @@ class Line:
 
     @property
     def ended(self) -> int:
-        return sum(self.sums.counts[status] for status in ENDINGS)
+        return sum(self.sums.counts[status] for status in END_STATUSES)
 
     @property
     def clocks(self) -> ClockSums:

@@ -11,7 +11,7 @@ from django.views.decorators.http import require_safe
 from console.accounts.guard import PageRequest, signed_in
 from console.pages.reports import drawing, sheets
 from console.pages.reports.choosing import OFFERED_DAYS, Choice
-from console.pages.responses import refused
+from console.pages.responses import refused_form
 from goals.reports import reading
 from goals.reports.figures import Report
 
@@ -37,7 +37,7 @@ def download(request: PageRequest, table: str) -> HttpResponse:
     if table not in sheets.TABLES or choice.has_error("orchestration"):
         raise Http404
     if not choice.is_valid():
-        return refused(" ".join(str(error) for errors in choice.errors.values() for error in errors), 400)
+        return refused_form(choice, 400)
     report = _report(choice)
     name = f"{slugify(choice.chosen.name) or 'report'}-{table}-{report.period.first}-to-{report.period.last}.csv"
     response = HttpResponse(sheets.as_csv(report, table), "text/csv; charset=utf-8")

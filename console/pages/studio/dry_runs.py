@@ -5,8 +5,7 @@ from django.shortcuts import render
 from django.views.decorators.http import require_GET
 
 from console.accounts.guard import PageRequest, signed_in
-from console.pages.studio.sheets import OrchestrationSheet
-from console.pages.studio.views import sheet_or_404
+from orchestrations import library
 from orchestrations.spec.dry_run import dry_run
 
 _OBJECTIONS = {
@@ -21,20 +20,16 @@ _OBJECTIONS = {
 @require_GET
 @signed_in()
 def dialog(request: PageRequest, orchestration_id: str) -> HttpResponse:
-    sheet = sheet_or_404(request, "orchestration", orchestration_id)
-    assert isinstance(sheet, OrchestrationSheet)
-    graph, asked = sheet.row.draft, request.GET
-    source, key, artifact_type = (
-        asked.get("source", graph.root_node_id),
-        asked.get("key"),
-        asked.get("type", "").strip(),
-    )
+    row = library.get(request.caller.workspace, orchestration_id)
+    graph, asked = row.draft, request.GET
+    source, key = asked.get("source", graph.root_node_id), asked.get("key", "")
+    artifact_type = asked.get("type", "").strip()
     context: dict[str, object] = {
-        "orchestration": sheet.row,
+        "orchestration": row,
         "nodes": [node for node in graph.nodes if node.kind != "terminal"],
         "keys": [edge.transition_key for edge in graph.edges if edge.from_node_id == source],
         "source": source,
-        "key": key or "",
+        "key": key,
         "type": artifact_type,
     }
     if key:

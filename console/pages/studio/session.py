@@ -10,7 +10,7 @@ from django.db import transaction
 from console.pages.studio import wording
 from console.pages.studio.forms.parts import Part, controls_in
 from console.pages.studio.sheets import SHEETS, Editor, OrchestrationSheet, Sheet, WorkflowSheet
-from orchestrations import limits, workflows
+from orchestrations import bundles, limits, workflows
 from orchestrations.authoring import as_document, require_author
 from orchestrations.editing import names
 from orchestrations.editing.graphs import GraphEditor
@@ -19,6 +19,7 @@ from orchestrations.editing.names import Document
 from orchestrations.errors import DraftConflict, InvalidDefinition
 from orchestrations.spec import documents
 from orchestrations.spec.shapes import Definition, Position
+from orchestrations.spec.workflow import Workflow
 from orchestrations.tenancy.access import Caller
 
 SETTINGS = "settings"
@@ -78,6 +79,19 @@ def save(caller: Caller, kind: str, name: str, basis: Basis, edit: Edit) -> Save
     if as_document(document) != sheet.text:
         sheet.save(document, edit.choices)
     return Saved(SHEETS[kind](caller, name), selected, sheet.text, as_document(mine) if is_behind else None)
+
+
+@transaction.atomic
+def give_new_workflow(caller: Caller, orchestration_id: str, node_id: str) -> WorkflowSheet:
+    sheet = OrchestrationSheet(caller, orchestration_id, lock=True)
+    node = sheet.editor.nodes.get(f"node:{node_id}", {})
+    if node.get("kind") != "workflow":
+        raise DraftConflict("That node is no longer there.")
+    automation_id = bundles.unused_workflow_id(caller.workspace, names.slug(node["name"], "workflow", "-"))
+    made = workflows.create(caller, Workflow(automation_id=automation_id, name=wording.title(node)))
+    sheet.editor.pin(node, made.definition)
+    sheet.save(sheet.editor.document, {})
+    return WorkflowSheet(caller, automation_id)
 
 
 def _parsed(text: str) -> Document:

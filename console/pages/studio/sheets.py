@@ -7,6 +7,7 @@ from typing import ClassVar, TypeAlias
 
 from django.urls import reverse
 
+from console.pages.phrases import counted
 from console.pages.studio import wording
 from console.pages.studio.forms.graphs import GraphForms
 from console.pages.studio.forms.offers import Offers
@@ -79,8 +80,7 @@ class OrchestrationSheet:
         workflow = self.review.workflows.get(node["automation_id"])
         if workflow is None:
             return "No workflow yet"
-        count = len(workflow.flow.nodes)
-        return f"Workflow · {count} step{'' if count == 1 else 's'}"
+        return f"Workflow · {counted(len(workflow.flow.nodes), 'step')}"
 
 
 class WorkflowSheet:

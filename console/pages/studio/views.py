@@ -3,7 +3,6 @@
 from typing import Any
 from urllib.parse import urlencode
 
-from django.db import transaction
 from django.http import Http404, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.template.loader import render_to_string
@@ -16,34 +15,30 @@ from console.pages.responses import refused, unchanged
 from console.pages.studio import session, wording
 from console.pages.studio.scenes import Scene, choices_in
 from console.pages.studio.sheets import SHEETS, OrchestrationSheet, Sheet, WorkflowSheet
-from orchestrations import bundles, library, workflows
-from orchestrations.editing import names
+from orchestrations import library, workflows
 from orchestrations.editing.merge import Clashes
-from orchestrations.errors import Forbidden, Invalid, NotFound, Refusal
+from orchestrations.errors import Invalid
 from orchestrations.spec import documents
-from orchestrations.spec.graph import Graph
-from orchestrations.spec.workflow import Workflow
 from orchestrations.tenancy.actor import Role
 
 
-def sheet_or_404(request: PageRequest, kind: str, name: str) -> Sheet:
-    try:
-        return SHEETS[kind](request.caller, documents.storable(name))
-    except (KeyError, NotFound):
-        raise Http404 from None
+def _named(request: PageRequest, kind: str, name: str) -> Sheet:
+    if kind not in SHEETS:
+        raise Http404
+    return SHEETS[kind](request.caller, name)
 
 
 @require_GET
 @signed_in()
 def orchestration(request: PageRequest, orchestration_id: str) -> HttpResponse:
-    sheet = sheet_or_404(request, "orchestration", orchestration_id)
+    sheet = OrchestrationSheet(request.caller, orchestration_id)
     return _page(request, sheet, {"orchestration": sheet.row})
 
 
 @require_GET
 @signed_in()
 def workflow(request: PageRequest, automation_id: str) -> HttpResponse:
-    sheet = sheet_or_404(request, "workflow", automation_id)
+    sheet = WorkflowSheet(request.caller, automation_id)
     origin = (
         library.all_of(request.caller.workspace).filter(slug=documents.storable(request.GET.get("from", ""))).first()
     )
@@ -84,7 +79,7 @@ def _state(request: PageRequest, sheet: Sheet, selected: list[str], *, with_outl
 def sheet(request: PageRequest, kind: str, name: str) -> HttpResponse:
     """A refusal is 422 if the edit is at fault. With any other, the browser keeps the edit."""
     selected, with_outline = request.GET.getlist("selected"), "outline" in request.GET
-    found = sheet_or_404(request, kind, name)
+    found = _named(request, kind, name)
     try:
         if found.identity != request.GET.get("identity"):
             raise session.Replaced
@@ -97,8 +92,6 @@ def sheet(request: PageRequest, kind: str, name: str) -> HttpResponse:
         return render(request, "studio/conflict.html", {"clashes": choices_in(conflict)}, status=409)
     except (Invalid, documents.NotJson) as error:
         return refused(wording.fault(str(error)), 422)
-    except Refusal as refusal:
-        return refused(refusal, 403 if isinstance(refusal, Forbidden) else 409)
     state = _state(
         request, saved.sheet, selected if saved.selected is None else saved.selected, with_outline=with_outline
     )
@@ -114,7 +107,7 @@ def _stamp(sheet: Sheet) -> str:
 @require_GET
 @signed_in()
 def stamp(request: PageRequest, kind: str, name: str) -> HttpResponse:
-    found = sheet_or_404(request, kind, name)
+    found = _named(request, kind, name)
     context = {"sheet": found, "stamp": _stamp(found)}
     return unchanged(request, _stamp(found)) or render(request, "studio/editor.html#stamp", context)
 
@@ -123,20 +116,6 @@ def stamp(request: PageRequest, kind: str, name: str) -> HttpResponse:
 @signed_in(Role.ADMIN)
 def new_workflow(request: PageRequest, orchestration_id: str) -> HttpResponse:
     """Makes an empty workflow for a node, and opens it."""
-    caller, handle = request.caller, f"node:{request.GET.get('node', '')}"
-    try:
-        with transaction.atomic():
-            found = OrchestrationSheet(caller, orchestration_id, lock=True)
-            node = found.editor.nodes.get(handle, {})
-            if node.get("kind") != "workflow":
-                return refused("That node is no longer there.")
-            automation_id = bundles.unused_workflow_id(caller.workspace, names.slug(node["name"], "workflow", "-"))
-            made = workflows.create(caller, Workflow(automation_id=automation_id, name=wording.title(node)))
-            found.editor.pin(node, made.definition)
-            library.replace(caller, orchestration_id, Graph.read(found.editor.document), found.row.updated_at_ms)
-    except NotFound:
-        raise Http404 from None
-    except Refusal as refusal:
-        return refused(refusal)
-    way_back = urlencode({"from": orchestration_id, "at": node["node_id"]})
-    return HttpResponseClientRedirect(f"{WorkflowSheet(caller, automation_id).url}?{way_back}")
+    node_id = request.GET.get("node", "")
+    made = session.give_new_workflow(request.caller, orchestration_id, node_id)
+    return HttpResponseClientRedirect(f"{made.url}?{urlencode({'from': orchestration_id, 'at': node_id})}")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from console.pages import marks
+from console.pages.phrases import plain, words
 from orchestrations.editing.merge import Path
 from orchestrations.editing.names import Document, step_reference
 from orchestrations.spec.documents import Json
@@ -103,8 +103,7 @@ def names_in_scope(steps: Mapping[str, Document], *, in_case: bool) -> list[str]
 
 def fault(message: str) -> str:
     """Beside its field, a refusal need not name the path to it."""
-    reason = re.sub(r"^`[^`]*` is not valid: (input|string)", "It", message)
-    return reason.replace("`", "'")
+    return plain(re.sub(r"^`[^`]*` is not valid: (input|string)", "It", message))
 
 
 def place(path: Path, *documents: Document) -> str:
@@ -117,7 +116,7 @@ def place(path: Path, *documents: Document) -> str:
     elif parts[0] == "edges" and len(parts) > 1:
         keys = [edge["transition_key"] for it in documents for edge in it["edges"] if edge["edge_id"] == parts[1]]
         lead, parts = [f"Edge “{keys[0] if keys else parts[1]}”"], parts[2:]
-    return " › ".join([*lead, *(marks.words(part.removesuffix("_ms")) for part in parts)])
+    return " › ".join([*lead, *(words(part.removesuffix("_ms")) for part in parts)])
 
 
 def shown(path: Path, value: Json) -> Json:

@@ -2,9 +2,8 @@
 
 from django import template
 
-from console.pages.times import HOUR_MS, MINUTE_MS
 from goals.conversation import PAGE_MESSAGES
-from orchestrations.spec.durations import format_duration
+from orchestrations.spec.durations import HOUR_MS, MINUTE_MS, format_duration
 
 register = template.Library()
 

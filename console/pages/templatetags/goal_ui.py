@@ -59,9 +59,8 @@ def _address(context: template.Context) -> str:
 
 
 @register.simple_tag(takes_context=True)
-def timeline(context: template.Context, shown: Timeline, form: str = "") -> SafeString:
-    """With `form`, moving it submits the form of that id with a `cursor` field, instead of changing the URL."""
-    return _part("timeline", context, t=shown, form=form, address=_address(context), sprite=static(marks.SPRITE))
+def timeline(context: template.Context, shown: Timeline) -> SafeString:
+    return _part("timeline", context, t=shown, address=_address(context), sprite=static(marks.SPRITE))
 
 
 @register.simple_tag(takes_context=True)

@@ -3,7 +3,7 @@
 from urllib.parse import urlencode
 
 from django import template
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
@@ -44,10 +44,7 @@ def selecting(handle: str) -> str:
 
 
 def _url(name: str, orchestration: Orchestration) -> str:
-    try:
-        return reverse(name, kwargs={"orchestration_id": orchestration.slug})
-    except NoReverseMatch:
-        return ""
+    return reverse(name, args=[orchestration.slug])
 
 
 @register.inclusion_tag("studio/header.html", takes_context=True)
@@ -60,7 +57,7 @@ def studio_header(context: template.Context, orchestration: Orchestration) -> di
     can_start = actor.at_least(Role.SERVICE) and orchestration.latest_version and current != "start_goal"
     return {
         "orchestration": orchestration,
-        "tabs": [tab for tab in tabs if tab[1]],
+        "tabs": tabs,
         "publish_url": can_publish and _url("publish", orchestration),
         "start_url": can_start and _url("start_goal", orchestration),
     }

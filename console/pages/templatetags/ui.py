@@ -7,16 +7,18 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
 from console.pages import marks, times, values
+from console.pages.phrases import words
 from orchestrations.spec.durations import format_duration
 
 register = template.Library()
 
 register.simple_tag(marks.icon, name="icon")
+register.simple_tag(marks.badge)
 register.simple_tag(marks.status)
 register.simple_tag(marks.priority)
 register.simple_tag(marks.avatar)
 register.simple_tag(marks.person)
-register.filter(marks.words)
+register.filter(words)
 
 
 def _component(name: str, /, **context: object) -> SafeString:
@@ -52,11 +54,6 @@ def show_value(context: template.Context, value: object) -> SafeString:
 
 
 @register.simple_tag
-def badge(text: str, tone: str = "neutral", icon: str = "") -> SafeString:
-    return marks.badge(text, tone, icon)
-
-
-@register.simple_tag
 def meter(label: str, used: float, limit: float | None, text: str = "") -> SafeString:
     """With no limit it shows the amount alone."""
     has_limit = isinstance(limit, int | float)
@@ -78,8 +75,8 @@ def tab(label: str, url: str, current: object = False, count: int | str | None =
 
 
 @register.simple_tag
-def search_box(label: str, value: str = "", name: str = "q") -> SafeString:
-    return _component("search_box", label=label, value=value, name=name)
+def search_box(label: str, value: str = "") -> SafeString:
+    return _component("search_box", label=label, value=value)
 
 
 @register.simple_tag(takes_context=True)
@@ -88,9 +85,9 @@ def pagination(
     page: Page[object] | None = None,
     previous_url: str = "",
     next_url: str = "",
-    summary: str = "",
 ) -> SafeString:
     """Give it a page from Django's paginator, or the URLs of a list that pages by cursor."""
+    summary = ""
     if isinstance(page, Page) and page.has_other_pages():
         query = context["request"].GET.copy()
 
@@ -100,7 +97,7 @@ def pagination(
 
         previous_url = url_of(page.number - 1) if page.has_previous() else ""
         next_url = url_of(page.number + 1) if page.has_next() else ""
-        summary = summary or f"{page.start_index():,}–{page.end_index():,} of {page.paginator.count:,}"
+        summary = f"{page.start_index():,}–{page.end_index():,} of {page.paginator.count:,}"
     return _component("pagination", previous_url=previous_url, next_url=next_url, summary=summary)
 
 

@@ -1,5 +1,6 @@
 from django import forms
 
+from console.pages.forms import set_choices
 from goals.webhooks.signatures import SCHEMES
 from goals.webhooks.triggers import Settings
 from orchestrations import limits
@@ -29,10 +30,7 @@ class NewTriggerForm(SecretForm, TriggerForm):
     field_order = ["name", "workflow"]
 
     def offer(self, workflows: dict[str, str]) -> None:
-        field = self.fields["workflow"]
-        assert isinstance(field, forms.ChoiceField)
-        by_name = sorted(workflows.items(), key=lambda choice: choice[1].casefold())
-        field.choices = by_name
+        set_choices(self, "workflow", sorted(workflows.items(), key=lambda choice: choice[1].casefold()))
 
 
 class ChangeTriggerForm(TriggerForm):

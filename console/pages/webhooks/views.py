@@ -1,19 +1,16 @@
 import json
 
-from django import forms
-from django.contrib import messages
-from django.core.paginator import Paginator
 from django.db.models import OuterRef, Subquery
-from django.http import Http404, HttpResponse
+from django.http import HttpResponse
 from django.shortcuts import render
-from django.urls import reverse
-from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
-from django_htmx.http import HttpResponseClientRedirect
 
 from console.accounts.guard import PageRequest, signed_in
 from console.api.wire.webhooks import callback_url
-from console.pages.responses import done
+from console.pages.forms import posted
+from console.pages.paging import page_of
+from console.pages.phrases import plain
+from console.pages.responses import back_to, done, form_dialog
 from console.pages.webhooks.forms import ChangeTriggerForm, NewTriggerForm, SecretForm
 from goals.webhooks import triggers
 from goals.webhooks.models import Delivery, Trigger
@@ -21,8 +18,6 @@ from goals.webhooks.signatures import SCHEMES
 from orchestrations import workflows
 from orchestrations.errors import NotFound, Refusal
 from orchestrations.tenancy.actor import Role
-
-DELIVERIES_PER_PAGE = 25
 
 
 @signed_in(Role.ADMIN)
@@ -38,31 +33,27 @@ def index(request: PageRequest) -> HttpResponse:
 
 @signed_in(Role.ADMIN)
 def detail(request: PageRequest, trigger_id: str) -> HttpResponse:
-    trigger = _trigger(request, trigger_id)
+    trigger = triggers.get(request.caller.workspace, trigger_id)
     workflow = workflows.definitions(request.caller.workspace, [trigger.automation_id]).get(trigger.automation_id)
     context = {
         "trigger": trigger,
         "workflow": workflow,
         "url": callback_url(request, trigger),
         "scheme": SCHEMES[trigger.signature_scheme],
-        "deliveries": Paginator(triggers.deliveries(trigger), DELIVERIES_PER_PAGE).get_page(request.GET.get("page")),
+        "deliveries": page_of(request, triggers.deliveries(trigger)),
     }
     return render(request, "webhooks/trigger.html", context)
 
 
 @signed_in(Role.ADMIN)
 def delivery(request: PageRequest, trigger_id: str, delivery_id: str) -> HttpResponse:
-    try:
-        found = triggers.delivery(_trigger(request, trigger_id), delivery_id)
-    except NotFound:
-        raise Http404 from None
+    found = triggers.delivery(triggers.get(request.caller.workspace, trigger_id), delivery_id)
     return render(request, "webhooks/delivery.html", {"delivery": found, "preview": json.loads(found.preview or "{}")})
 
 
-@never_cache
 @signed_in(Role.ADMIN)
 def create(request: PageRequest) -> HttpResponse:
-    form = NewTriggerForm(request.POST or None)
+    form = NewTriggerForm(posted(request))
     form.offer(_workflow_names(request))
     if form.is_valid():
         given = form.cleaned_data
@@ -70,65 +61,47 @@ def create(request: PageRequest) -> HttpResponse:
             made = triggers.create(request.caller, given["workflow"], form.settings(), given["secret"] or None)
             return _secret_dialog(request, *made)
         except Refusal as refusal:
-            form.add_error("workflow" if isinstance(refusal, NotFound) else "secret", _plain(refusal))
-    return _form_dialog(request, form, "New webhook trigger", "Create")
+            form.add_error("workflow" if isinstance(refusal, NotFound) else "secret", plain(refusal.detail))
+    return form_dialog(request, form, "New webhook trigger", "Create")
 
 
 @signed_in(Role.ADMIN)
 def edit(request: PageRequest, trigger_id: str) -> HttpResponse:
-    trigger = _trigger(request, trigger_id)
+    trigger = triggers.get(request.caller.workspace, trigger_id)
     initial = {name: getattr(trigger, name) for name in ChangeTriggerForm.base_fields}
-    form = ChangeTriggerForm(request.POST or None, initial=initial)
+    form = ChangeTriggerForm(posted(request), initial=initial)
     if form.is_valid():
         try:
             triggers.update(request.caller, trigger, form.settings())
             return done("Saved")
         except Refusal as refusal:
-            form.add_error("signature_scheme", _plain(refusal))
-    return _form_dialog(request, form, "Edit the trigger", "Save")
+            form.add_error("signature_scheme", plain(refusal.detail))
+    return form_dialog(request, form, "Edit the trigger", "Save")
 
 
-@never_cache
 @signed_in(Role.ADMIN)
 def rotate(request: PageRequest, trigger_id: str) -> HttpResponse:
-    trigger, form = _trigger(request, trigger_id), SecretForm(request.POST if request.method == "POST" else None)
+    trigger, form = triggers.get(request.caller.workspace, trigger_id), SecretForm(posted(request))
     if form.is_valid():
         try:
             rotated = triggers.rotate(request.caller, trigger, form.cleaned_data["secret"] or None)
             return _secret_dialog(request, *rotated)
         except Refusal as refusal:
-            form.add_error("secret", _plain(refusal))
+            form.add_error("secret", plain(refusal.detail))
     warning = "The old secret stops working at once. Deliveries are rejected until the sender has the new one."
-    return _form_dialog(request, form, "Replace the secret", "Replace", warning)
+    return form_dialog(request, form, "Replace the secret", "Replace", warning, danger=True)
 
 
 @require_POST
 @signed_in(Role.ADMIN)
 def delete(request: PageRequest, trigger_id: str) -> HttpResponse:
-    triggers.delete(request.caller, _trigger(request, trigger_id))
-    messages.success(request, "The trigger is deleted")
-    return HttpResponseClientRedirect(reverse("settings_webhooks"))
-
-
-def _trigger(request: PageRequest, trigger_id: str) -> Trigger:
-    try:
-        return triggers.get(request.caller.workspace, trigger_id)
-    except NotFound:
-        raise Http404 from None
+    triggers.delete(request.caller, triggers.get(request.caller.workspace, trigger_id))
+    return back_to(request, "settings_webhooks", "The trigger is deleted")
 
 
 def _workflow_names(request: PageRequest) -> dict[str, str]:
     rows = workflows.all_of(request.caller.workspace)
     return {row.automation_id: row.definition.name or row.automation_id for row in rows}
-
-
-def _plain(refusal: Refusal) -> str:
-    return refusal.detail.replace("`", "")
-
-
-def _form_dialog(request: PageRequest, form: forms.Form, title: str, verb: str, warning: str = "") -> HttpResponse:
-    context = {"form": form, "title": title, "verb": verb, "warning": warning}
-    return render(request, "webhooks/form.html", context, status=422 if form.errors else 200)
 
 
 def _secret_dialog(request: PageRequest, trigger: Trigger, secret: str) -> HttpResponse:

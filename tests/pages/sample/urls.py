@@ -32,11 +32,13 @@ class PolicyForm(forms.Form):
 
 
 boards = defaultdict(Board)
-navigation.SIDEBAR[:] = [navigation.Entry("Sample", "sample", "inbox", counter=f"{__name__}.count_rows")]
 
 
 def count_rows(caller):
     return len(boards[caller.workspace.slug].rows)
+
+
+navigation.SIDEBAR[:] = [navigation.Entry("Sample", "sample", "inbox", counter=count_rows)]
 
 
 def enter(request, workspace, user):

@@ -5,7 +5,7 @@ from django.urls import reverse
 
 from console.intake.mail import mailboxes
 from console.intake.mail.models import Mailbox
-from console.pages.attention.sources import Item, Source
+from console.pages.attention.items import Item, Source
 from orchestrations.tenancy.access import Caller
 from orchestrations.tenancy.actor import Role
 

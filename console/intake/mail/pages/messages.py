@@ -5,7 +5,7 @@ from itertools import groupby
 
 from csp.constants import NONE, SELF, UNSAFE_INLINE
 from csp.decorators import csp
-from django.http import Http404, HttpResponse
+from django.http import HttpResponse
 from django.shortcuts import render
 from django.template.loader import render_to_string
 from django.utils.safestring import SafeString, mark_safe
@@ -20,7 +20,6 @@ from console.intake.mail.reading.parse import read_mail
 from goals import case_queries
 from goals.kernel.case_state import Message
 from goals.queries import GoalView
-from orchestrations.errors import NotFound
 
 PICTURES_SHOWN = 8
 SOURCE_BYTES = 200_000
@@ -49,11 +48,8 @@ def footers(view: GoalView, messages: Sequence[Message]) -> dict[int, SafeString
 
 
 def _stored(request: PageRequest, case_id: str, seq: int) -> tuple[GoalView, Mail]:
-    try:
-        view = case_queries.case(request.caller, case_id)
-        return view, originals.get(view, seq)
-    except NotFound as missing:
-        raise Http404(missing.detail) from None
+    view = case_queries.case(request.caller, case_id)
+    return view, originals.get(view, seq)
 
 
 @signed_in()
@@ -107,10 +103,7 @@ def download(request: PageRequest, case_id: str, seq: int) -> HttpResponse:
 @require_safe
 def picture(request: PageRequest, case_id: str, attachment_id: str) -> HttpResponse:
     """An attachment is shown only if its bytes are those of a plain picture."""
-    try:
-        content = bytes(case_queries.attachment(request.caller, case_id, attachment_id).content)
-    except NotFound as missing:
-        raise Http404(missing.detail) from None
+    content = bytes(case_queries.attachment(request.caller, case_id, attachment_id).content)
     if (kind := originals.picture_type(content)) is None:
         return HttpResponse(status=204)
     headers = {"Content-Security-Policy": "sandbox; default-src 'none'", "Cache-Control": "private, no-cache"}

@@ -15,6 +15,7 @@ from console.intake.mail.imap import MailboxFailure
 from console.intake.mail.models import IMAP, Mailbox
 from console.intake.mail.pages.forms import form_for
 from console.intake.mail.providers import PROVIDERS
+from console.pages.forms import posted
 from console.pages.responses import done, page_or_partial, refused
 from orchestrations.tenancy import vault
 from orchestrations.tenancy.actor import Role
@@ -22,28 +23,25 @@ from orchestrations.tenancy.actor import Role
 KINDS = {IMAP: "IMAP"} | {kind: provider.label for kind, provider in PROVIDERS.items()}
 
 
-def _found(request: PageRequest, mailbox_id: str) -> Mailbox:
-    try:
-        return mailboxes.get(request.caller.workspace, mailbox_id)
-    except mailboxes.MailboxNotFound as missing:
-        raise Http404(missing.detail) from None
-
-
-@signed_in(role=Role.ADMIN)
+@signed_in(Role.ADMIN)
 @require_safe
 def index(request: PageRequest) -> HttpResponse:
     rows = [(box, KINDS[box.kind]) for box in mailboxes.all_of(request.caller.workspace)]
     return page_or_partial(request, "mail/mailboxes.html", "mailboxes", {"rows": rows, "providers": PROVIDERS})
 
 
-@signed_in(role=Role.ADMIN)
+@signed_in(Role.ADMIN)
 @never_cache
 @require_http_methods(["GET", "HEAD", "POST"])
 def edit(request: PageRequest, mailbox_id: str = "", kind: str = "") -> HttpResponse:
     if not mailbox_id and kind not in KINDS:
         raise Http404
-    box = _found(request, mailbox_id) if mailbox_id else Mailbox(workspace=request.caller.workspace, kind=kind)
-    form = form_for(box, request.POST if request.method == "POST" else None)
+    box = (
+        mailboxes.get(request.caller.workspace, mailbox_id)
+        if mailbox_id
+        else Mailbox(workspace=request.caller.workspace, kind=kind)
+    )
+    form = form_for(box, posted(request))
     context: dict[str, object] = {"box": box, "form": form, "kind": KINDS[box.kind], "title": box.name}
     if form.is_valid() and "test" not in request.POST:
         form.save(request.caller)
@@ -60,11 +58,11 @@ def edit(request: PageRequest, mailbox_id: str = "", kind: str = "") -> HttpResp
     return render(request, "mail/mailbox.html", context)
 
 
-@signed_in(role=Role.ADMIN)
+@signed_in(Role.ADMIN)
 @require_POST
 def test(request: PageRequest, mailbox_id: str) -> HttpResponse:
     try:
-        said = _tried(request, _found(request, mailbox_id))
+        said = _tried(request, mailboxes.get(request.caller.workspace, mailbox_id))
     except MailboxFailure as failure:
         return refused(str(failure))
     mailboxes.poll_soon(request.caller, mailbox_id)
@@ -86,10 +84,10 @@ def _tried(request: PageRequest, box: Mailbox) -> str:
     return f"Outlast is ready for {KINDS[box.kind]}. To test the whole way, send a mail to the address."
 
 
-@signed_in(role=Role.ADMIN)
+@signed_in(Role.ADMIN)
 @require_POST
 def remove(request: PageRequest, mailbox_id: str) -> HttpResponse:
-    box = _found(request, mailbox_id)
+    box = mailboxes.get(request.caller.workspace, mailbox_id)
     mailboxes.remove(request.caller, box)
     messages.success(request, f"Removed {box.name}")
     return redirect("settings_mailboxes")

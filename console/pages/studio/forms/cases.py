@@ -3,7 +3,6 @@
 import calendar
 import re
 from functools import cache
-from typing import get_args
 from zoneinfo import available_timezones
 
 import holidays
@@ -13,10 +12,9 @@ from console.pages.studio.forms import inputs
 from console.pages.studio.forms.offers import Offers
 from console.pages.studio.forms.parts import Control, Group, Part, Slot, row
 from orchestrations.editing import names
-from orchestrations.editing.waits import HOUR_MS
 from orchestrations.spec.calendar import WEEKDAYS
-from orchestrations.spec.case_policy import ASSIGNEE, CasePolicy, Priority
-from orchestrations.spec.durations import format_duration, parse_duration
+from orchestrations.spec.case_policy import ASSIGNEE, PRIORITIES, CasePolicy
+from orchestrations.spec.durations import HOUR_MS, format_duration, parse_duration
 
 _RANGE = re.compile(r"(\d{1,2})(?:[:.](\d\d))?\s*(?:-|–|—|to)\s*(\d{1,2})(?:[:.](\d\d))?")
 _AT_DEADLINE = "at the deadline"
@@ -111,7 +109,7 @@ def _hours(slot: Slot, day: str) -> Control:
 def _clock(slot: Slot, offers: Offers) -> Group:
     targets: list[Part] = [
         inputs.duration(slot.optional("by_priority")[level], level.capitalize(), placeholder="The same")
-        for level in get_args(Priority)
+        for level in PRIORITIES
     ]
     ladder, hours = slot["ladder"], slot["target_ms"].get(0) / HOUR_MS
     counted = f"That is {hours:g} open hours." if slot["business_hours"].get() and hours >= 24 else ""

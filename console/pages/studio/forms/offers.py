@@ -5,8 +5,8 @@ from functools import cached_property
 from goals.webhooks import triggers
 from orchestrations import workflows
 from orchestrations.spec.workflow import Workflow
-from orchestrations.tenancy import connections
-from orchestrations.tenancy.models import Membership, Team, Workspace
+from orchestrations.tenancy import connections, members
+from orchestrations.tenancy.models import Workspace
 
 
 class Offers:
@@ -19,12 +19,11 @@ class Offers:
 
     @cached_property
     def teams(self) -> list[str]:
-        return list(Team.objects.of(self.workspace).order_by("name").values_list("name", flat=True))
+        return members.team_names(self.workspace)
 
     @cached_property
     def addressees(self) -> list[str]:
-        members = Membership.objects.filter(workspace=self.workspace).order_by("user__username")
-        return [*self.teams, *members.values_list("user__username", flat=True)]
+        return [*self.teams, *members.all_of(self.workspace).values_list("user__username", flat=True)]
 
     @cached_property
     def triggers(self) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from console.pages import marks
+from console.pages.phrases import words
 from console.pages.studio import wording
 from console.pages.studio.forms import inputs, values, waits
 from console.pages.studio.forms.graphs import connector
@@ -21,7 +21,7 @@ _SHOWN_ABOVE = ("automation_id", "name", "description", "status", "flow", "metad
 
 def _kept(slot: Slot, fields: list[str]) -> list[Part]:
     """Fields that come with an import, and have no form of their own."""
-    return [values.value(slot[name], marks.words(name)) for name in fields if slot[name].get() is not None]
+    return [values.value(slot[name], words(name)) for name in fields if slot[name].get() is not None]
 
 
 class StepForms:

@@ -3,15 +3,14 @@
 from django import forms
 from django.http import HttpResponse
 from django.shortcuts import render
-from django.urls import path
+from django.views.decorators.http import require_POST
 
 from console.accounts.guard import PageRequest, signed_in
 from console.data import erasure, retention
 from console.data.models import Residue
-from console.pages.deliveries.acting import back_to, button
-from console.pages.forms import DurationField
+from console.pages.forms import DurationField, posted
+from console.pages.responses import back_to
 from orchestrations.clock import now_ms
-from orchestrations.spec.documents import storable
 from orchestrations.tenancy.actor import Role
 
 COUNTED = 10_000
@@ -39,7 +38,7 @@ class RetentionForm(forms.Form):
 def settings_page(request: PageRequest) -> HttpResponse:
     policy = retention.policy_of(request.caller.workspace)
     initial = {"ended_for_ms": policy.ended_for_ms, "events_for_ms": policy.events_for_ms}
-    form = RetentionForm(request.POST if request.method == "POST" else None, initial=initial)
+    form = RetentionForm(posted(request), initial=initial)
     if form.is_valid():
         retention.configure(request.caller, **form.cleaned_data)
         return back_to(request, "settings_retention", "Saved")
@@ -53,13 +52,8 @@ def settings_page(request: PageRequest) -> HttpResponse:
     return render(request, "data/retention.html", context)
 
 
-@button(Role.ADMIN)
+@require_POST
+@signed_in(Role.ADMIN)
 def erase_case(request: PageRequest, case_id: str) -> HttpResponse:
-    erasure.erase_case(request.caller, storable(case_id))
+    erasure.erase_case(request.caller, case_id)
     return back_to(request, "queue", "The case has been erased.")
-
-
-urlpatterns = [
-    path("settings/retention", settings_page, name="settings_retention"),
-    path("cases/<str:case_id>/erase", erase_case, name="erase_case"),
-]

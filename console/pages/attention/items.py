@@ -1,19 +1,9 @@
-"""Where Needs attention gets its items from."""
+"""What a source of items for Needs attention gives."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from django.utils.module_loading import import_string
-
 from orchestrations.tenancy.access import Caller
-
-# The dotted path of each `Source`.
-SOURCES: list[str] = [
-    "console.pages.attention.of_goals.SOURCE",
-    "console.pages.deliveries.attention.REPLIES",
-    "console.pages.deliveries.attention.DESTINATIONS",
-    "console.intake.mail.pages.attention.SOURCE",
-]
 
 
 @dataclass(frozen=True)
@@ -60,7 +50,3 @@ class Source:
     items: Callable[[Caller, str, int], list[Item]]
     # Tries one again, or raises a `Refusal`. The text has been through a browser: check the workspace and the role.
     retry: Callable[[Caller, str], None] | None = None
-
-
-def sources() -> dict[str, Source]:
-    return {path: import_string(path) for path in SOURCES}

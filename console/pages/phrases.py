@@ -1,0 +1,31 @@
+"""Names, numbers and the kernel's sentences, as every page words them."""
+
+import re
+
+from goals.kernel.values import to_usd
+
+COUNT_SHOWN = 99
+
+
+def words(name: str) -> str:
+    """`refund_amount` reads as "Refund amount". Anything that is not such a name stays as it was written."""
+    text = str(name)
+    return text.replace("_", " ").capitalize() if re.fullmatch(r"[a-z][a-z0-9]*(_[a-z0-9]+)*", text) else text
+
+
+def plain(sentence: str) -> str:
+    """The kernel marks names for API callers with backticks. People get quotation marks."""
+    return re.sub(r"`([^`]*)`", r"“\1”", sentence)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def capped(count: int) -> str:
+    """For beside a link or a tab, so counting may stop at one past COUNT_SHOWN."""
+    return f"{COUNT_SHOWN}+" if count > COUNT_SHOWN else str(count or "")
+
+
+def usd(nano_usd: int) -> str:
+    return f"${to_usd(nano_usd):,.{4 if 0 < nano_usd < 10**7 else 2}f}"
