@@ -9,6 +9,7 @@ pytest_plugins = [
     "tests.support.driving",
     "tests.support.installations",
     "tests.support.outside",
+    "tests.support.people",
     "tests.support.smtp",
 ]
 

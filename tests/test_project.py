@@ -2,6 +2,7 @@ import re
 import tomllib
 
 import pytest
+from django.apps import apps
 from django.core.management import call_command
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -12,17 +13,8 @@ from tests.support.server import PROJECT_DIR
 @pytest.mark.django_db
 def test_no_migration_is_missing():
     # Named, because Django passes over an app that has no migrations at all.
-    call_command(
-        "makemigrations",
-        "tenancy",
-        "orchestrations",
-        "goals",
-        "deliveries",
-        "webhooks",
-        "health",
-        "--check",
-        "--dry-run",
-    )
+    ours = [app.label for app in apps.get_app_configs() if app.name.startswith(("console", "goals", "orchestrations"))]
+    call_command("makemigrations", *ours, "--check", "--dry-run")
 
 
 def test_the_lock_file_is_plain_pins_that_satisfy_every_dependency():

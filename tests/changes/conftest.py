@@ -1,8 +1,4 @@
 import pytest
-from django.test import Client
-
-from orchestrations.tenancy import access
-from orchestrations.tenancy.actor import Role
 
 
 @pytest.fixture
@@ -21,15 +17,3 @@ def all_pages(api):
             body["cursor"] = page["next_cursor"]
 
     return follow
-
-
-@pytest.fixture
-def visitor(api):
-    """Django's client, signed in beside the `api` fixture."""
-
-    def signed_in(role="admin", workspace="acme"):
-        client = Client()
-        client.force_login(access.ensure_member(workspace, f"{role}-of-{workspace}", Role(role)).user)
-        return client
-
-    return signed_in

@@ -25,8 +25,8 @@ def latest(api, name):
     return len(api.get(f"/orchestrations/{name}/versions")["versions"])
 
 
-def test_only_what_was_shown_is_published_and_only_once(api, visitor):
-    name, admin = api.publish(desk()), visitor()
+def test_only_what_was_shown_is_published_and_only_once(api, console_as):
+    name, admin = api.publish(desk()), console_as()
     url = f"/orchestrations/{name}/publish"
     api.draft(desk(quiet_window_ms=9_000), name)
     shown = admin.get(url)
@@ -42,8 +42,8 @@ def test_only_what_was_shown_is_published_and_only_once(api, visitor):
     assert (admin.post(url, sent).status_code, latest(api, name)) == (409, 2)
 
 
-def test_a_workflow_edited_after_the_page_was_shown_is_not_published_unseen(api, visitor):
-    name, admin = api.draft(one_run(compute("a", 1))), visitor()
+def test_a_workflow_edited_after_the_page_was_shown_is_not_published_unseen(api, console_as):
+    name, admin = api.draft(one_run(compute("a", 1))), console_as()
     url = f"/orchestrations/{name}/publish"
     shown = admin.get(url)
     ok(api.client.patch(f"/automations/v2/{name}-work", json={"flow": {"nodes": [compute("a", 2)]}}))
@@ -55,8 +55,8 @@ def test_a_workflow_edited_after_the_page_was_shown_is_not_published_unseen(api,
 
 
 @pytest.mark.parametrize(("choice", "says"), [("then", "First"), ("now", "Second")])
-def test_restoring_loses_neither_the_draft_nor_a_workflows_edits(api, visitor, pass_time, choice, says):
-    name, admin = api.publish(desk(reply("First"))), visitor()
+def test_restoring_loses_neither_the_draft_nor_a_workflows_edits(api, console_as, pass_time, choice, says):
+    name, admin = api.publish(desk(reply("First"))), console_as()
     api.draft(desk(reply("Second"), quiet_window_ms=9_000), name)
     url = f"/orchestrations/{name}/versions/1/restore"
     shown = admin.get(url)
@@ -73,8 +73,8 @@ def test_restoring_loses_neither_the_draft_nor_a_workflows_edits(api, visitor, p
     assert api.get(f"/orchestrations/{kept['orchestration_id']}")["draft"]["case"] == {"quiet_window_ms": 9_000}
 
 
-def test_discarding_goes_back_to_the_live_version_and_keeps_no_copy(api, visitor):
-    name, admin = api.publish(desk()), visitor()
+def test_discarding_goes_back_to_the_live_version_and_keeps_no_copy(api, console_as):
+    name, admin = api.publish(desk()), console_as()
     api.draft(desk(quiet_window_ms=9_000), name)
     url = f"/orchestrations/{name}/versions/1/restore?discard"
     for page in ("/orchestrations", f"/orchestrations/{name}/versions", f"/orchestrations/{name}/publish"):
@@ -88,8 +88,8 @@ def test_discarding_goes_back_to_the_live_version_and_keeps_no_copy(api, visitor
     assert len(api.get("/orchestrations")["orchestrations"]) == 1
 
 
-def test_restoring_brings_back_a_deleted_workflow_and_a_stale_page_changes_nothing(api, visitor):
-    name, admin = api.publish(one_run(compute("a"))), visitor()
+def test_restoring_brings_back_a_deleted_workflow_and_a_stale_page_changes_nothing(api, console_as):
+    name, admin = api.publish(one_run(compute("a"))), console_as()
     url = f"/orchestrations/{name}/versions/1/restore"
     ok(api.client.delete(f"/automations/v2/{name}-work"))
     assert "Nothing was restored" in text_of(admin.post(url, {"seen_at_ms": 1}), 409)
@@ -99,8 +99,8 @@ def test_restoring_brings_back_a_deleted_workflow_and_a_stale_page_changes_nothi
     assert len(api.get("/orchestrations")["orchestrations"]) == 1
 
 
-def test_the_history_counts_open_goals_and_compares_any_two(api, visitor):
-    name, viewer = api.publish(one_run(task("a"))), visitor("viewer")
+def test_the_history_counts_open_goals_and_compares_any_two(api, console_as):
+    name, viewer = api.publish(one_run(task("a"))), console_as("viewer")
     api.start(name)
     api.publish(two_nodes(), name)
     assert "1 open goal is on an earlier version" in text_of(viewer.get(f"/orchestrations/{name}/versions"))
@@ -109,8 +109,8 @@ def test_the_history_counts_open_goals_and_compares_any_two(api, visitor):
     assert viewer.get(f"/orchestrations/{name}/versions/compare?before=3&after=1").status_code == 404
 
 
-def test_the_form_starts_one_goal_and_never_writes_into_an_existing_case(api, visitor):
-    admin, url = visitor(), f"/orchestrations/{api.publish(one_run(task('a')))}/start"
+def test_the_form_starts_one_goal_and_never_writes_into_an_existing_case(api, console_as):
+    admin, url = console_as(), f"/orchestrations/{api.publish(one_run(task('a')))}/start"
     sent = {**hidden_in(admin.get(url)), "objective": "Ship", "metadata-name": "n", "metadata-text": "2"}
     first, second = (admin.post(url, {**sent, "metadata-kind": "number"}) for _ in range(2))
     (goal,) = api.get("/goals")["goals"]
@@ -133,33 +133,33 @@ def test_the_form_starts_one_goal_and_never_writes_into_an_existing_case(api, vi
         *((page, "admin") for page in ("publish", "versions/1/restore")),
     ],
 )
-def test_each_page_needs_its_role_and_its_workspace(api, visitor, page, least):
+def test_each_page_needs_its_role_and_its_workspace(api, console_as, page, least):
     url, roles = f"/orchestrations/{api.publish(desk())}/{page}", list(Role)
-    assert visitor(least).get(url).status_code == 200
-    assert visitor(workspace="other").get(url).status_code == 404
+    assert console_as(least).get(url).status_code == 200
+    assert console_as(workspace="other").get(url).status_code == 404
     if least != "viewer":
-        assert visitor(roles[roles.index(least) - 1]).post(url).status_code == 403
+        assert console_as(roles[roles.index(least) - 1]).post(url).status_code == 403
 
 
-def test_every_page_opens_on_an_empty_draft(api, visitor):
+def test_every_page_opens_on_an_empty_draft(api, console_as):
     api.do("/orchestrations", orchestration_id="blank", name="Blank")
-    admin = visitor()
+    admin = console_as()
     for page in ("rehearse", "backtest", "versions", "start", "upgrade", "publish"):
         assert admin.get(f"/orchestrations/blank/{page}").status_code == 200
     assert "The draft cannot run yet" in text_of(admin.get("/orchestrations/blank/rehearse"))
 
 
 @pytest.mark.parametrize(("example", "outcome"), [("support", "Your refund is on its way"), ("delivery", "Completed")])
-def test_the_default_script_plays_each_example_through(api, visitor, example, outcome):
+def test_the_default_script_plays_each_example_through(api, console_as, example, outcome):
     catalogue.publish(access.caller_for(access.ensure_member("acme", "admin", Role.ADMIN)), example)
-    assert outcome in text_of(visitor("viewer").get(f"/orchestrations/{example}/rehearse"))
+    assert outcome in text_of(console_as("viewer").get(f"/orchestrations/{example}/rehearse"))
     assert api.get("/goals")["goals"] == []
 
 
-def test_a_script_survives_edits_to_the_draft_and_is_each_persons_own(api, visitor):
+def test_a_script_survives_edits_to_the_draft_and_is_each_persons_own(api, console_as):
     steps = [step("check", wait=approval()), reply("{{ steps.check.decision }}!", after=["check"])]
     steps[1]["on_decision"] = ["approve", "deny"]
-    name, admin = api.draft(desk(*steps)), visitor()
+    name, admin = api.draft(desk(*steps)), console_as()
     url = f"/orchestrations/{name}/rehearse"
     denial = {"choice": "deny", "after_ms": "3 h"}
     assert admin.post(f"{url}/stand-in?name={name}-answer.check", denial).status_code == 204
@@ -173,9 +173,9 @@ def test_a_script_survives_edits_to_the_draft_and_is_each_persons_own(api, visit
     first = text_of(admin.get(f"{url}?generation=1"))
     assert all(part in first for part in ("Deny after 3 h", "deny!", "Opening 2"))
     assert "deny!" not in text_of(admin.get(f"{url}?generation=1&cursor=3"))
-    assert "approve!" in text_of(visitor("viewer").get(url))
+    assert "approve!" in text_of(console_as("viewer").get(url))
 
 
-def test_a_rehearsal_stands_in_for_callers_up_to_the_hop_limit(api, visitor):
+def test_a_rehearsal_stands_in_for_callers_up_to_the_hop_limit(api, console_as):
     name = api.draft(two_nodes(goal_policy={"max_hops": 5}))
-    assert "limit of 5 hops" in text_of(visitor().get(f"/orchestrations/{name}/rehearse"))
+    assert "limit of 5 hops" in text_of(console_as().get(f"/orchestrations/{name}/rehearse"))

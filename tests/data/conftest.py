@@ -2,10 +2,6 @@ import io
 
 import pytest
 from django.core.management import call_command
-from django.test import Client
-
-from orchestrations.tenancy import access
-from orchestrations.tenancy.actor import Role
 
 
 @pytest.fixture
@@ -18,13 +14,3 @@ def outlast(db):
         return printed.getvalue()
 
     return run
-
-
-@pytest.fixture
-def console_as(db):
-    def sign_in(role="admin", workspace="acme"):
-        client = Client()
-        client.force_login(access.ensure_member(workspace, f"{role}-of-{workspace}", Role(role)).user)
-        return client
-
-    return sign_in

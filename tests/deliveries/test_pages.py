@@ -2,7 +2,6 @@ import re
 from html import unescape
 
 import pytest
-from django.test import Client
 
 from goals.deliveries.models import Contact, MailServer
 from orchestrations.tenancy import access
@@ -11,13 +10,8 @@ from tests.support.definitions import DAY
 
 
 @pytest.fixture
-def visitor(api):
-    def sign_in(role):
-        client = Client(headers={"HX-Request": "true"})
-        client.force_login(access.ensure_member("acme", role, Role(role)).user)
-        return client
-
-    return sign_in
+def visitor(api, console_as):
+    return lambda role: console_as(role, user=role, headers={"HX-Request": "true"})
 
 
 def retry_all(client):

@@ -2,18 +2,13 @@ import re
 from html import unescape
 
 import pytest
-from django.test import Client
-
-from orchestrations.tenancy import access
-from orchestrations.tenancy.actor import Role
 
 
 class Visitor:
     """Someone signed in to the pages, in this process."""
 
-    def __init__(self, membership):
-        self.client = Client()
-        self.client.force_login(membership.user)
+    def __init__(self, client):
+        self.client = client
 
     def html(self, path, **query):
         response = self.client.get(path, query)
@@ -37,10 +32,8 @@ def words(html):
 
 
 @pytest.fixture
-def visit(api):
-    return lambda role="operator", user=None, workspace="acme": Visitor(
-        access.ensure_member(workspace, user or role, Role(role))
-    )
+def visit(api, console_as):
+    return lambda role="operator", user=None, workspace="acme": Visitor(console_as(role, workspace, user or role))
 
 
 @pytest.fixture

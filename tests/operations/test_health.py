@@ -1,6 +1,5 @@
 import pytest
 from django.db import connection
-from django.test import Client
 from django.test.utils import CaptureQueriesContext
 from playwright.sync_api import expect
 from prometheus_client.parser import text_string_to_metric_families
@@ -9,8 +8,6 @@ from console.health import metrics, status
 from console.health.models import Process, Total
 from console.health.pulse import LAST_SWEEP, Pulse
 from orchestrations import clock
-from orchestrations.tenancy import access
-from orchestrations.tenancy.actor import Role
 from tests.support.browser import assert_accessible
 from tests.support.definitions import HOUR, MINUTE, desk, one_run, task
 from tests.support.driving import Api
@@ -28,19 +25,13 @@ def scraped(client):
     return {" ".join([it.name.removeprefix("outlast_"), *it.labels.values()]): it.value for it in samples}
 
 
-def visitor(role):
-    client = Client()
-    client.force_login(access.ensure_member("acme", role, Role(role)).user)
-    return client
-
-
-def test_metrics_are_off_without_a_token_and_open_to_no_other(api, client, settings):
+def test_metrics_are_off_without_a_token_and_open_to_no_other(api, client, console_as, settings):
     assert client.get("/metrics", headers={"Authorization": "Bearer "}).status_code == 404
 
     settings.METRICS_TOKEN = TOKEN
     for wrong in ("", "Bearer", f"Basic {TOKEN}", f"Bearer {TOKEN}é", api.client.headers["Authorization"]):
         assert client.get("/metrics", headers={"Authorization": wrong}).status_code == 401
-    assert visitor("admin").get("/metrics").status_code == 401
+    assert console_as("admin").get("/metrics").status_code == 401
     assert scraped(client)["database_up"] == 1
 
 
@@ -83,12 +74,12 @@ def test_counts_add_up_over_processes_and_none_is_written_twice(db):
 
 
 @pytest.mark.parametrize(("ago_ms", "shown"), [(29_000, False), (31_000, True)])
-def test_every_page_says_so_when_no_sweep_has_run_for_half_a_minute(api, pass_time, monkeypatch, ago_ms, shown):
+def test_every_page_says_so_when_no_sweep_has_run_for_half_a_minute(console_as, pass_time, monkeypatch, ago_ms, shown):
     monkeypatch.setattr(status, "pulse", Pulse())
     then_ms = clock.now_ms() - ago_ms
     Total.objects.create(name=LAST_SWEEP, label="", value=then_ms)
     Process.objects.create(name="a", host="h", pid=1, roles="steps", started_at_ms=0, seen_at_ms=then_ms)
-    viewer = visitor("viewer")
+    viewer = console_as("viewer")
 
     for path in ("/cases", "/goals", "/reports", "/live/counts"):
         assert (BANNER in viewer.get(path).text) == shown

@@ -1,5 +1,4 @@
 import pytest
-from django.test import Client
 
 from console.examples import catalogue
 from orchestrations import bundles
@@ -8,18 +7,8 @@ from orchestrations.tenancy.actor import Role
 
 
 @pytest.fixture
-def visitor(db):
-    def sign_in(role="admin", workspace="acme"):
-        client = Client()
-        client.force_login(access.ensure_member(workspace, f"{role}-{workspace}", Role(role)).user)
-        return client
-
-    return sign_in
-
-
-@pytest.fixture
-def author(visitor):
-    return visitor()
+def author(console_as):
+    return console_as()
 
 
 @pytest.fixture

@@ -220,12 +220,12 @@ def test_fields_that_have_no_control_survive_an_edit(author, api):
     assert steps.state["document"] == expected
 
 
-def test_only_an_admin_of_the_workspace_edits_and_only_the_graph_that_was_opened(author, visitor, examples):
+def test_only_an_admin_of_the_workspace_edits_and_only_the_graph_that_was_opened(author, console_as, examples):
     sheet = Sheet(author, "support")
     before = sheet.state["document"]
-    sheet.client = visitor("operator")
+    sheet.client = console_as("operator")
     assert sheet.post("remove", "node:inbox").status_code == 403
-    sheet.client = visitor(workspace="other")
+    sheet.client = console_as(workspace="other")
     assert sheet.post("remove", "node:inbox").status_code == 404
     sheet.client.post("/library/orchestrations", {"name": "Support"})
     assert sheet.post("remove", "node:inbox").status_code == 409

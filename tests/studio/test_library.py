@@ -89,7 +89,7 @@ def test_duplicating_archiving_and_deleting(author, examples):
         "/studio/orchestration/support/new-workflow?node=triage",
     ],
 )
-def test_changes_need_an_admin_of_the_workspace_and_a_post(visitor, examples, path):
-    assert visitor("operator").post(path).status_code == 403
-    assert visitor(workspace="other").post(path).status_code == 404
-    assert visitor().get(path).status_code == 405
+def test_changes_need_an_admin_of_the_workspace_and_a_post(console_as, examples, path):
+    assert console_as("operator").post(path).status_code == 403
+    assert console_as(workspace="other").post(path).status_code == 404
+    assert console_as().get(path).status_code == 405

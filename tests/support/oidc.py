@@ -2,15 +2,14 @@
 
 import base64
 import hashlib
-import json
 import secrets
-import threading
 import time
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import jwt
 from cryptography.hazmat.primitives.asymmetric import rsa
+
+from tests.support.outside import Answer, Service
 
 CLIENT_ID, CLIENT_SECRET = "outlast", "the-secret-of-the-client"
 
@@ -23,20 +22,27 @@ class Provider:
         self.audience = CLIENT_ID
         self._key = rsa.generate_private_key(65_537, 2_048)
         self._grants = {}
-        self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        self._http.provider = self
-        self.url = f"http://127.0.0.1:{self._http.server_port}"
+        self._service = Service(self._answer)
+        self.url = self._service.url
         self.env = {
             "OUTLAST_OIDC_ISSUER": self.url,
             "OUTLAST_OIDC_CLIENT_ID": CLIENT_ID,
             "OUTLAST_OIDC_CLIENT_SECRET": CLIENT_SECRET,
             "OUTLAST_OIDC_NAME": "Example ID",
         }
-        threading.Thread(target=self._http.serve_forever, args=[0.01], daemon=True).start()
 
     def stop(self):
-        self._http.shutdown()
-        self._http.server_close()
+        self._service.stop()
+
+    def _answer(self, asked):
+        if asked.path == "/token":
+            return Answer(body=self.exchange(dict(parse_qsl(asked.body.decode()))))
+        if asked.method == "POST":
+            return Answer(302, headers={"Location": self.consent(asked.path)})
+        documents = {"/.well-known/openid-configuration": self.describe(), "/keys": self.keys()}
+        if document := (documents | {"/userinfo": self.person}).get(urlsplit(asked.path).path):
+            return Answer(body=document)
+        return Answer(body=b"<form method=post><button>It is me</button></form>", headers={"Content-Type": "text/html"})
 
     def describe(self):
         endpoints = {f"{name}_endpoint": f"{self.url}/{name}" for name in ("authorization", "token", "userinfo")}
@@ -61,30 +67,3 @@ class Provider:
         claims = {"iss": self.url, "aud": self.audience, "iat": now_s, "exp": now_s + 300, **self.person}
         id_token = jwt.encode(claims, self._key, "RS256", {"kid": "1"})
         return {"access_token": "opaque", "token_type": "Bearer", "id_token": id_token}
-
-
-class _Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        provider, path = self.server.provider, urlsplit(self.path).path
-        documents = {"/.well-known/openid-configuration": provider.describe(), "/keys": provider.keys()}
-        if document := (documents | {"/userinfo": provider.person}).get(path):
-            self._answer(200, json.dumps(document), {"Content-Type": "application/json"})
-        else:
-            self._answer(200, "<form method=post><button>It is me</button></form>", {"Content-Type": "text/html"})
-
-    def do_POST(self):
-        form = dict(parse_qsl(self.rfile.read(int(self.headers["Content-Length"])).decode()))
-        if self.path == "/token":
-            self._answer(200, json.dumps(self.server.provider.exchange(form)), {"Content-Type": "application/json"})
-        else:
-            self._answer(302, "", {"Location": self.server.provider.consent(self.path)})
-
-    def _answer(self, status, body, headers):
-        self.send_response(status)
-        for name, value in headers.items():
-            self.send_header(name, value)
-        self.end_headers()
-        self.wfile.write(body.encode())
-
-    def log_message(self, *_):
-        pass

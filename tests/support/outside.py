@@ -42,7 +42,7 @@ class _Server(ThreadingHTTPServer):
 class Service:
     """`script` holds the next answers, or functions from an `Asked` to one. After it, `otherwise` answers."""
 
-    def __init__(self, otherwise=None, tls=None):
+    def __init__(self, otherwise=None, tls=None, port=0):
         self.asked, self.script, self.otherwise = [], [], otherwise or Answer(body={"done": True})
         self.released = threading.Event()
         service = self
@@ -56,7 +56,7 @@ class Service:
 
             do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = respond  # noqa: N815
 
-        self._server = _Server(("127.0.0.1", 0), Handler)
+        self._server = _Server(("127.0.0.1", port), Handler)
         if tls:
             self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
         self.port = self._server.server_port

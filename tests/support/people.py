@@ -3,6 +3,7 @@
 import re
 import time
 
+import pytest
 from allauth.mfa.totp.internal.auth import format_hotp_value, hotp_value
 from django.test import Client
 
@@ -23,6 +24,18 @@ def person(name, role="admin", workspace="acme"):
         member.user.set_password(PASSWORD)
         member.user.save()
     return member
+
+
+@pytest.fixture
+def console_as(db):
+    """Django's client, signed in. Accounts are shared by workspaces, so the usual name says whose this is."""
+
+    def sign_in(role="admin", workspace="acme", user=None, headers=None):
+        client = Client(headers={"Host": "localhost", **(headers or {})})
+        client.force_login(ensure_member(workspace, user or f"{role}-of-{workspace}", Role(role)).user)
+        return client
+
+    return sign_in
 
 
 def browser_of(member):

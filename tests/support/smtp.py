@@ -2,13 +2,13 @@
 
 import email
 import email.policy
-import socket
 from dataclasses import dataclass
 from email.message import EmailMessage
 
 import pytest
 from aiosmtpd.controller import Controller
 
+from tests.support.programs import free_port
 from tests.support.waiting import wait_until
 
 
@@ -31,8 +31,7 @@ class SmtpServer:
     """It can be stopped and started again on the same port. `options` are those of aiosmtpd's `Controller`."""
 
     def __init__(self, **options):
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
+        self.port = free_port()
         self.received = []
         self.refused = {}  # recipient → the answer, such as "550 No such user"
         self.answers = []  # to the next mails in place of "250 OK"; such a mail is kept in `turned_away`

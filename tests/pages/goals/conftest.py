@@ -3,10 +3,7 @@ from html import unescape
 from html.parser import HTMLParser
 
 import pytest
-from django.test import Client
 
-from orchestrations.tenancy import access
-from orchestrations.tenancy.actor import Role
 from tests.kernel.conftest import play  # noqa: F401 - a fixture
 
 
@@ -66,13 +63,8 @@ class Visitor:
 
 
 @pytest.fixture
-def visitor_as(api):
-    def enter(role="admin", workspace="acme", user=None):
-        client = Client(headers={"Host": "localhost"})
-        client.force_login(access.ensure_member(workspace, user or role, Role(role)).user)
-        return Visitor(client)
-
-    return enter
+def visitor_as(api, console_as):
+    return lambda role="admin", workspace="acme", user=None: Visitor(console_as(role, workspace, user or role))
 
 
 @pytest.fixture
