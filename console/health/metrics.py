@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, get_args
 
+from django.conf import settings
 from django.db import Error
 from django.db.models import Count, QuerySet
 from prometheus_client import CollectorRegistry, generate_latest
@@ -31,8 +32,10 @@ class _Installation(Collector):
         except Error:
             found = []
         found.append(GaugeMetricFamily("outlast_database_up", "Whether the database answered.", bool(found)))
-        if redis := status.redis():
-            found.append(GaugeMetricFamily("outlast_redis_up", "Whether Redis answered.", redis.answer_ms is not None))
+        if settings.REDIS_URL:
+            found.append(
+                GaugeMetricFamily("outlast_redis_up", "Whether Redis answered.", status.redis_ms() is not None)
+            )
         return found
 
 
@@ -48,6 +51,11 @@ def _engine() -> Iterator[Metric]:
     queues = status.queues(running)
     yield GaugeMetricFamily("outlast_last_sweep_timestamp_seconds", "When due work was last looked for.", swept_at_s)
     yield _gauge("processes", "Running processes.", "role", {it: status.having(it, running) for it in get_args(Role)})
+    started = GaugeMetricFamily("outlast_process_start_seconds", "When each began.", labels=["host", "pid", "roles"])
+    # In a container, a process that has just been restarted has the number of the one before it.
+    for process in {(it.host, it.pid): it for it in running}.values():
+        started.add_metric([process.host, str(process.pid), process.roles], process.started_at_ms / 1000)
+    yield started
     yield _gauge("overdue", "Due work that has not been taken up.", "queue", {it.role: it.overdue for it in queues})
     yield _gauge("lateness_seconds", "How late its oldest is.", "queue", {it.role: it.late_ms / 1000 for it in queues})
 

@@ -38,12 +38,6 @@ class Queue:
         return self.late_ms > LATE_MS
 
 
-@dataclass(frozen=True)
-class Service:
-    name: str
-    answer_ms: float | None  # none if it did not answer
-
-
 def last_sweep() -> Sweep:
     stored_ms = Total.objects.filter(name=LAST_SWEEP).values_list("value", flat=True).first()
     at_ms = max(stored_ms or 0, pulse.swept_at_ms)
@@ -52,7 +46,7 @@ def last_sweep() -> Sweep:
 
 
 def processes() -> list[Process]:
-    return list(Process.objects.filter(seen_at_ms__gte=now_ms() - GONE_MS).exclude(roles="").order_by("host", "pid"))
+    return list(Process.objects.filter(seen_at_ms__gte=now_ms() - GONE_MS).exclude(roles="").order_by("started_at_ms"))
 
 
 def having(role: Role, running: list[Process]) -> int:
@@ -71,19 +65,16 @@ def queues(running: list[Process]) -> list[Queue]:
     return found
 
 
-def database() -> Service:
-    """Raises Django's `Error` if it does not answer."""
+def database_ms() -> float:
+    """How long it takes to answer. Raises Django's `Error` if it does not."""
     started_s = time.perf_counter()
     with connection.cursor() as cursor:
         cursor.execute("SELECT 1")
-    answer_ms = (time.perf_counter() - started_s) * 1000
-    return Service(f"{connection.display_name} {'.'.join(map(str, connection.get_database_version()))}", answer_ms)
+    return (time.perf_counter() - started_s) * 1000
 
 
-def redis() -> Service | None:
-    """None where there is none to ask."""
-    if not settings.REDIS_URL:
-        return None
+def redis_ms() -> float | None:
+    """How long it takes to answer, or None if it does not."""
     from redis import Redis, RedisError  # slow to import, and the one-process mode never needs it
 
     started_s = time.perf_counter()
@@ -92,5 +83,5 @@ def redis() -> Service | None:
         with Redis.from_url(settings.REDIS_URL, **timeouts) as client:
             client.ping()
     except RedisError:
-        return Service("Redis", None)
-    return Service("Redis", (time.perf_counter() - started_s) * 1000)
+        return None
+    return (time.perf_counter() - started_s) * 1000

@@ -16,14 +16,13 @@ _TEXT = "text/plain; charset=utf-8"
 @require_safe
 @signed_in(Role.ADMIN)
 def page(request: PageRequest) -> HttpResponse:
-    running = status.processes()
+    """Whether work gets done. Machines, versions and other workspaces' amounts are not a workspace's business."""
     context = {
         "sweep": status.last_sweep(),
-        "processes": running,
-        "queues": status.queues(running),
-        "database": status.database(),
-        "redis": status.redis(),
-        "has_metrics": bool(settings.METRICS_TOKEN),
+        "queues": status.queues(status.processes()),
+        "database_ms": status.database_ms(),
+        "has_redis": bool(settings.REDIS_URL),
+        "redis_ms": status.redis_ms() if settings.REDIS_URL else None,
     }
     return render(request, "health/page.html", context)
 
@@ -45,7 +44,7 @@ def scrape(request: HttpRequest) -> HttpResponse:
 def probe(_: HttpRequest) -> HttpResponse:
     """For a load balancer: whether this process can answer. It says nothing about workers, which are elsewhere."""
     try:
-        status.database()
+        status.database_ms()
     except Error:
         return HttpResponse("The database does not answer.\n", _TEXT, 503)
     return HttpResponse("ok\n", _TEXT)

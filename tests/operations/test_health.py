@@ -88,6 +88,21 @@ def test_every_page_says_so_when_no_sweep_has_run_for_half_a_minute(console_as, 
     assert len(status.processes()) == (not shown)
 
 
+def test_machines_and_amounts_of_work_are_in_the_metrics_and_not_on_a_workspaces_page(
+    api_as, console_as, client, settings
+):
+    settings.METRICS_TOKEN = TOKEN
+    api_as("admin", "other").case(desk(quiet_window_ms=1)).say("Help")
+    with clock.set_to(clock.now_ms() + HOUR):
+        seen_at_ms = clock.now_ms()
+        Process.objects.create(host="rack-seven", pid=7654321, roles="web", started_at_ms=1000, seen_at_ms=seen_at_ms)
+        page, seen = console_as().get("/settings/health").text, scraped(client)
+
+    assert "has waited 59 min" in page or "has waited 1 h" in page
+    assert [secret for secret in ("rack-seven", "7654321", "SQLite", "1 overdue") if secret in page] == []
+    assert seen["process_start_seconds rack-seven 7654321 web"] == 1
+
+
 def test_one_process_is_well_by_itself(page):
     page.goto("/settings/health")
 
