@@ -38,13 +38,16 @@ class Table:
         return {name: to._meta.label_lower for name, to in related.items() if isinstance(to, type)} | {**self.loose}
 
     def rows_of(self, workspace: Workspace) -> QuerySet[Any]:
-        if self.label != RECEIPT:
-            return self.model._base_manager.filter(**{self.way: workspace.pk})
-        return self.model._base_manager.filter(
-            Q(owner__in=Goal.objects.of(workspace).values("goal_id"))
-            | Q(owner__in=Case.objects.of(workspace).values("case_id"))
-            | Q(owner=receipts.owner_of(workspace.pk))
-        )
+        rows = self.model._base_manager.all()
+        if self.label == RECEIPT:
+            return rows.filter(
+                Q(owner__in=Goal.objects.of(workspace).values("goal_id"))
+                | Q(owner__in=Case.objects.of(workspace).values("case_id"))
+                | Q(owner=receipts.owner_of(workspace.pk))
+            )
+        if "user_id" in self.references:  # whoever has left the workspace stays behind, and so does what is theirs
+            rows = rows.filter(user__in=workspace.memberships.values("user"))
+        return rows.filter(**{self.way: workspace.pk})
 
 
 # Each comes after those that it refers to.

@@ -223,3 +223,20 @@ def test_a_stranger_with_a_member_s_name_gets_no_membership(small, load):
 
     assert list(Membership.objects.values_list("workspace__slug", flat=True)) == ["elsewhere"]
     assert Goal.objects.count() == 3
+
+
+def test_people_who_have_left_or_are_at_home_elsewhere_spoil_no_import(api, console_as, outlast, tmp_path):
+    name = api.publish(d.desk())
+    cue = {"after_ms": "1 h", "text": "Hello"}
+    assert console_as(user="left").post(f"/orchestrations/{name}/rehearse/cue?kind=message", cue).status_code == 204
+    Membership.objects.filter(user__username="left").delete()
+    access.ensure_member("elsewhere", "shop", Role.SERVICE)
+    token = access.issue_token(access.ensure_member("acme", "shop", Role.SERVICE))
+    outlast("export", "--workspace", "acme", tmp_path / "acme.jsonl")
+    Workspace.objects.all().delete()
+    User.objects.all().delete()
+
+    outlast("import", tmp_path / "acme.jsonl")
+
+    assert access.caller_for_token(token).actor.name == "shop"
+    assert not User.objects.filter(username="left").exists()

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 from django.db import connection, models, transaction
 
-from console.data.tables import EXPORTED, Table
+from console.data.tables import EXPORTED, USER, Table
 from console.data.transfer import archive
 from console.data.transfer.outcome import CannotTransfer, Progress
 from console.database.files import new_file
@@ -75,5 +75,7 @@ def _rows(table: Table, workspace: Workspace) -> Iterator[archive.Row]:
     holds_files = any(isinstance(column, models.BinaryField) for column in table.columns.values())
     rows = table.rows_of(workspace).order_by("pk").values(*table.columns)
     for row in rows.iterator(chunk_size=1 if holds_files else ROWS_PER_READ):
+        if table.label == USER and row["home_id"] != workspace.pk:
+            row["home_id"] = None  # another workspace's service account is an ordinary member of this one
         sealed = {name: vault.seal(msgspec.json.encode(row[name]).decode()) for name in table.private}
         yield archive.Row(table.label, row | sealed)
