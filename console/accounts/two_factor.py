@@ -5,12 +5,14 @@ from contextlib import suppress
 
 from allauth.mfa.adapter import DefaultMFAAdapter
 from allauth.mfa.models import Authenticator
+from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from orchestrations.tenancy import audit, vault
 from orchestrations.tenancy.models import User
 
 _SEALED_KEYS = {"secret", "seed"}  # of an authenticator app, and of recovery codes
+_KEY_IS_LOST = "No code can be checked, since the secret key was lost. Whoever runs Outlast can reset your two-factor."
 
 
 class Adapter(DefaultMFAAdapter):  # type: ignore[misc]
@@ -18,7 +20,10 @@ class Adapter(DefaultMFAAdapter):  # type: ignore[misc]
         return vault.seal(text)
 
     def decrypt(self, encrypted_text: str) -> str:
-        return vault.unseal(encrypted_text)
+        try:
+            return vault.unseal(encrypted_text)
+        except vault.Unreadable:  # after `restore --key-is-lost`. allauth decrypts as it checks the form with the code.
+            raise ValidationError(_KEY_IS_LOST) from None
 
     def get_totp_label(self, user: User) -> str:
         return user.username

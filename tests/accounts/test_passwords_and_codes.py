@@ -159,6 +159,16 @@ def test_second_factors_are_sealed_and_survive_a_change_of_key(second_factor, se
         assert client.post(CODE_PATH, {"code": code}).url == "/"
 
 
+def test_with_the_key_lost_no_code_signs_in_and_the_form_says_why(second_factor, settings, client):
+    key, codes = second_factor
+    settings.SECRET_KEY = "n" * 40
+
+    assert client.get(log_in(client, "ada").url).status_code == 200
+    for code in (totp_code(key), codes[0]):
+        assert "the secret key was lost" in client.post(CODE_PATH, {"code": code}).text
+    assert who(client) is None
+
+
 def test_switching_two_factor_off_asks_again_who_it_is(second_factor, admin, client):
     with minutes_later(6):
         asked = admin.get("/settings/account/two-factor/off")

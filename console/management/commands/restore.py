@@ -26,6 +26,7 @@ class Command(FileCommand):
         self.stdout.write(f"Restored {file}. Stop the installation that it came from before you start this one.")
         if key_is_lost:
             self.stdout.write("Enter the secrets of connections, mail, triggers and subscriptions again.")
+            self.stdout.write("Nobody who has two-factor on can sign in until you run `reset_two_factor` for them.")
         elif startup.holds_secret_key():
             self.stdout.write("The secret key here is the right one.")
         else:
