@@ -5,10 +5,10 @@ from hypothesis import settings
 
 pytest_plugins = [
     "tests.support.browser",
+    "tests.support.outside",  # before the modules that import it
     "tests.support.delivering",
     "tests.support.driving",
     "tests.support.installations",
-    "tests.support.outside",
     "tests.support.people",
     "tests.support.smtp",
 ]

@@ -30,7 +30,7 @@ def text(source, **context):
     "source",
     [
         "{% badge x %}{% status x %}{% status 'open' x %}{% priority x %}{% person x %}{% avatar x %}{{ x|words }}",
-        "{% meter x 1 2 x %}{% tab x x x x %}{% search_box x x %}{% pagination next_url=x summary=x %}",
+        "{% meter x 1 2 x %}{% tab x x x x %}{% search_box x x %}{% pagination next_url=x %}",
         "{% page_header x x x x %}{{ x }}{% endpage_header %}{% card x x %}{% endcard %}",
         "{% callout title=x %}{% endcallout %}{% empty_state x %}{% endempty_state %}",
         "{% menu x x %}{% endmenu %}{% dialog x x %}{% enddialog %}{% bubble x x 0 x %}{% endbubble %}",
@@ -107,7 +107,7 @@ def test_pagination_keeps_the_filters(rf):
     assert "11–20 of 25" in html
 
 
-def test_an_entry_needs_its_url_and_the_role():
+def test_an_entry_needs_its_role_and_is_current_below_its_url():
     entries = [
         navigation.Entry("Shown", "settings", "box"),
         navigation.Entry("For admins", "settings", "box", role=Role.ADMIN),

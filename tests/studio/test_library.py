@@ -28,9 +28,9 @@ def test_an_import_exports_as_it_came(author, encoding):
     [
         ("", "line 1"),
         ("[]", "not an export"),
-        (SUPPORT.replace('"root_node_id"', '"root"'), "orchestration.root' is not a known field"),
+        (SUPPORT.replace('"root_node_id"', '"root"'), "orchestration.root” is not a known field"),
         (SUPPORT.replace('"support-answer",\n      "name"', '"support-triage",\n      "name"'), "of its own"),
-        (SUPPORT.replace("{{ steps.draft.text }}", "{{ steps. }}"), "Workflow 'support-answer': Step 'send'"),
+        (SUPPORT.replace("{{ steps.draft.text }}", "{{ steps. }}"), "Workflow “support-answer”: Step “send”"),
         (SUPPORT.replace("support-acknowledge", "runs"), "names a route"),
     ],
     ids=["empty", "list", "misspelt", "twice", "expression", "reserved"],
