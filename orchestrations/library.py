@@ -1,6 +1,7 @@
 """A workspace's orchestrations: drafts, pins, validation and publishing."""
 
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from django.db import IntegrityError, transaction
@@ -16,9 +17,9 @@ from orchestrations.spec.graph import Graph
 from orchestrations.spec.issues import Issue
 from orchestrations.spec.validate import validate
 from orchestrations.spec.workflow import Workflow
-from orchestrations.tenancy import audit
+from orchestrations.tenancy import audit, members
 from orchestrations.tenancy.access import Caller
-from orchestrations.tenancy.models import Team, Workspace
+from orchestrations.tenancy.models import Workspace
 
 
 @dataclass(frozen=True)
@@ -72,9 +73,18 @@ def version_of(orchestration: Orchestration, number: int) -> Version:
 
 
 def review(workspace: Workspace, graph: Graph) -> Review:
-    used = workflows.definitions(workspace, (node.automation_id for node in graph.workflow_nodes))
-    teams = set(Team.objects.of(workspace).values_list("name", flat=True))
-    return Review(validate(graph, used, teams), pins.references(graph, used), used)
+    return reviews(workspace, [graph])[0]
+
+
+def reviews(workspace: Workspace, graphs: Sequence[Graph]) -> list[Review]:
+    """In two queries, however many there are."""
+    named = [{node.automation_id for node in graph.workflow_nodes} for graph in graphs]
+    known = workflows.definitions(workspace, set[str]().union(*named))
+    teams, found = set(members.team_names(workspace)), []
+    for graph, ids in zip(graphs, named, strict=True):
+        used = {automation_id: workflow for automation_id, workflow in known.items() if automation_id in ids}
+        found.append(Review(validate(graph, used, teams), pins.references(graph, used), used))
+    return found
 
 
 def create(caller: Caller, orchestration_id: str | None, graph: Graph) -> Orchestration:

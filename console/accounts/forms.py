@@ -5,6 +5,7 @@ from django.contrib.auth.password_validation import validate_password
 from django.contrib.auth.validators import UnicodeUsernameValidator
 
 PASSWORD_HELP = "At least 10 characters, and not a common one."  # noqa: S105
+USERNAME = UnicodeUsernameValidator(message="Use letters, digits and @ . + - _ only, with no spaces.")
 
 
 class EmailForm(forms.Form):
@@ -16,7 +17,7 @@ class EmailForm(forms.Form):
 class NewAccountForm(EmailForm):
     username = forms.CharField(
         max_length=150,
-        validators=[UnicodeUsernameValidator(message="Use letters, digits and @ . + - _ only, with no spaces.")],
+        validators=[USERNAME],
         widget=forms.TextInput({"autocomplete": "username", "autocapitalize": "none"}),
         help_text="Colleagues see it, and it cannot be changed.",
     )

@@ -2,19 +2,29 @@
 
 import logging
 
+from allauth.account.models import EmailAddress
 from django.conf import settings
 from django.core.mail import get_connection, send_mail
+from django.db import transaction
 
 from goals.deliveries import mail as workspace_mail
 from goals.deliveries.failures import Undelivered
 from goals.deliveries.letters import Letter, new_message_id
-from orchestrations.tenancy import invitations
+from orchestrations.tenancy import audit, invitations
 from orchestrations.tenancy.access import Caller
 from orchestrations.tenancy.models import User
 
 TIMEOUT_S = 10
 
 logger = logging.getLogger(__name__)
+
+
+@transaction.atomic
+def change_address(user: User, address: str) -> None:
+    user.email = address.lower()
+    user.save(update_fields=["email"])
+    EmailAddress.objects.filter(user=user).delete()  # allauth's copy, to which it would still send a reset
+    audit.record_for(user, "Changed their mail address")
 
 
 def send_invitation(caller: Caller, to: str, url: str) -> bool:

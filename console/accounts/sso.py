@@ -12,7 +12,7 @@ import requests
 from allauth.account.adapter import get_adapter
 from allauth.core.exceptions import ImmediateHttpResponse
 from allauth.socialaccount.adapter import DefaultSocialAccountAdapter
-from allauth.socialaccount.models import SocialLogin
+from allauth.socialaccount.models import SocialAccount, SocialLogin
 from allauth.socialaccount.providers.openid_connect import views as oidc
 from django.conf import settings
 from django.db import transaction
@@ -24,7 +24,7 @@ from django.views.decorators.http import require_POST
 
 from console.accounts.links import INVITATION_PREFIX
 from orchestrations.errors import Refusal
-from orchestrations.tenancy import invitations
+from orchestrations.tenancy import audit, invitations
 from orchestrations.tenancy.models import Invitation, User
 
 logger = logging.getLogger(__name__)
@@ -33,6 +33,16 @@ logger = logging.getLogger(__name__)
 def name() -> str:
     """What people call the provider. Empty where there is none."""
     return next((app["name"] for app in _apps()), "")
+
+
+def is_linked(user: User) -> bool:
+    return bool(SocialAccount.objects.filter(user=user).exists())
+
+
+@transaction.atomic
+def unlink(user: User) -> None:
+    if SocialAccount.objects.filter(user=user).delete()[0]:
+        audit.record_for(user, "Unlinked single sign-on from their account")
 
 
 @never_cache

@@ -8,6 +8,7 @@ from typing import Any
 
 from django import forms
 from django.core.exceptions import ValidationError
+from django.core.validators import RegexValidator
 from django.forms.renderers import TemplatesSetting
 from django.http import HttpRequest, QueryDict
 
@@ -15,11 +16,13 @@ from console.pages import times
 from orchestrations import limits
 from orchestrations.spec.durations import MINUTE_MS, format_duration, parse_duration
 
+ONE_LINE = RegexValidator(r"[\x00-\x1f\x7f]", "It cannot hold a line break or a control character.", inverse_match=True)
+
 
 class BoundField(forms.BoundField):
     @property
     def is_optional(self) -> bool:
-        return not self.field.required and not getattr(self.field, "needed_by_schema", False)
+        return not self.field.required and not getattr(self.field, "looks_required", False)
 
 
 class Renderer(TemplatesSetting):

@@ -112,7 +112,7 @@ class SchemaForm(forms.Form):
         input.field.label = place.label
         input.field.help_text = f"{place.help} {input.field.help_text}".strip()
         input.field.required = required and input.when_empty is ABSENT
-        input.field.needed_by_schema = place.needed and not place.nullable  # type: ignore[attr-defined]
+        input.field.looks_required = place.needed and not place.nullable  # type: ignore[attr-defined]
         input.field.initial = None if place.start is ABSENT or place.start is None else input.show(place.start)
         self.fields[place.name] = input.field
 

@@ -1,19 +1,15 @@
 """Settings: one's own account. Passwords and second factors have allauth's views, routed in `console.accounts`."""
 
 from allauth.account.decorators import reauthentication_required
-from allauth.account.models import EmailAddress
-from allauth.socialaccount.models import SocialAccount
 from django.contrib import messages
-from django.db import transaction
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
 
-from console.accounts import two_factor
+from console.accounts import mail, sso, two_factor
 from console.accounts.forms import EmailForm
 from console.accounts.guard import PageRequest, signed_in
 from console.pages.forms import posted
-from orchestrations.tenancy import audit
 
 
 @require_safe
@@ -23,7 +19,7 @@ def page(request: PageRequest) -> HttpResponse:
     context = {
         "has_two_factor": bool(two_factor.protected([user.pk])),
         "codes_left": two_factor.recovery_codes_left(user),
-        "is_linked": SocialAccount.objects.filter(user=user).exists(),
+        "is_linked": sso.is_linked(user),
     }
     return render(request, "access/account.html", context)
 
@@ -35,11 +31,7 @@ def change_email(request: PageRequest) -> HttpResponse:
     form = EmailForm(posted(request), initial={"email": user.email})
     if not form.is_valid():
         return render(request, "account/email_change.html", {"form": form})
-    with transaction.atomic():
-        user.email = form.cleaned_data["email"].lower()
-        user.save(update_fields=["email"])
-        EmailAddress.objects.filter(user=user).delete()  # allauth's copy, to which it would still send a reset
-        audit.record_for(user, "Changed their mail address")
+    mail.change_address(user, form.cleaned_data["email"])
     messages.success(request, "Saved")
     return redirect("settings_account")
 
@@ -50,8 +42,6 @@ def unlink(request: PageRequest) -> HttpResponse:
     user = request.member.user
     if request.method != "POST" or not user.has_usable_password():
         return render(request, "account/sso_unlink.html")
-    with transaction.atomic():
-        if SocialAccount.objects.filter(user=user).delete()[0]:
-            audit.record_for(user, "Unlinked single sign-on from their account")
+    sso.unlink(user)
     messages.success(request, "Single sign-on is unlinked")
     return redirect("settings_account")

@@ -2,9 +2,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from django import forms
-from django.contrib.auth.validators import UnicodeUsernameValidator
-from django.core.validators import RegexValidator
 
+from console.accounts.forms import USERNAME
+from console.pages.forms import ONE_LINE
 from orchestrations.spec.durations import DAY_MS
 from orchestrations.tenancy.actor import Role
 from orchestrations.tenancy.models import Membership
@@ -16,11 +16,9 @@ ROLES = [
     (Role.ADMIN.value, "Admin: also edits, publishes and changes settings"),
 ]
 
-_ONE_LINE = RegexValidator(r"[\x00-\x1f\x7f]", "It cannot hold a line break.", inverse_match=True)
-
 
 def _name(**options: Any) -> forms.CharField:
-    options = {"max_length": 150, "validators": [_ONE_LINE], **options}
+    options = {"max_length": 150, "validators": [ONE_LINE], **options}
     return forms.CharField(widget=forms.TextInput({"autocomplete": "off"}), **options)
 
 
@@ -35,7 +33,7 @@ class InvitationForm(RoleForm):
 
 class ServiceAccountForm(RoleForm):
     name = _name(
-        validators=[UnicodeUsernameValidator(message="Use letters, digits and @ . + - _ only, with no spaces.")],
+        validators=[USERNAME],
         help_text="Such as web-shop. It shows beside all that the program does.",
     )
     field_order = ["name"]

@@ -59,7 +59,7 @@ class MailServerForm(SettingsForm):
 
     def __init__(self, data: Any, initial: dict[str, Any], *, has_secret: bool) -> None:
         super().__init__(data, initial=initial)
-        self.fields["host"].needed_by_schema = self.fields["secret"].needed_by_schema = True  # type: ignore[attr-defined]
+        self.fields["host"].looks_required = self.fields["secret"].looks_required = True  # type: ignore[attr-defined]
         self.fields["port"].widget.attrs["class"] = "short"
         kept = "One is stored. Leave this empty to keep it."
         self.fields["secret"].help_text = kept if has_secret else "It is stored encrypted, and never shown again."
@@ -100,7 +100,7 @@ class ChatForm(SettingsForm):
         super().__init__(data, prefix="chat")
         audience: Any = self.fields["audience"]
         audience.choices = [("", "All notifications"), *((name, f"Only those for {name}") for name in names)]
-        audience.needed_by_schema = True
+        audience.looks_required = True
 
 
 class NotificationMailForm(SettingsForm):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from django.db.models import Count, Max, Sum
+from django.db.models import Count, F, Max, Sum
 
 from goals import queries
 from goals.kernel.state import OPEN_STATUSES
@@ -46,14 +46,22 @@ def orchestration_rows(workspace: Workspace, rows: Sequence[Orchestration]) -> l
     open_goals = defaultdict(list)
     for pk, version, count in goals.values_list("orchestration", "version").annotate(Count("pk")).order_by("-version"):
         open_goals[pk].append((version, count))
-    found = []
-    for row in rows:
-        draft = row.draft
-        review = library.review(workspace, draft)
-        same = Version.objects.filter(orchestration=row, number=row.latest_version, document=row.document).exists()
-        about = (draft.description or "", draft.case is not None)
-        found.append(OrchestrationRow(row, *about, same, len(review.issues), len(review.stale), open_goals[row.pk]))
-    return found
+    live = Version.objects.filter(
+        orchestration__in=rows, number=F("orchestration__latest_version"), document=F("orchestration__document")
+    )
+    published, drafts = set(live.values_list("orchestration", flat=True)), [row.draft for row in rows]
+    return [
+        OrchestrationRow(
+            row,
+            draft.description or "",
+            draft.case is not None,
+            row.pk in published,
+            len(review.issues),
+            len(review.stale),
+            open_goals[row.pk],
+        )
+        for row, draft, review in zip(rows, drafts, library.reviews(workspace, drafts), strict=True)
+    ]
 
 
 def users_of(workspace: Workspace) -> dict[str, dict[Orchestration, set[str | None]]]:

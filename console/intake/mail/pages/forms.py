@@ -10,7 +10,7 @@ from django.core.validators import RegexValidator
 from console.intake.mail import mailboxes
 from console.intake.mail.models import IMAP, Mailbox, Security
 from console.intake.mail.providers import PROVIDERS
-from console.pages.forms import DurationField
+from console.pages.forms import ONE_LINE, DurationField
 from goals.deliveries.smtp import url_of
 from goals.steps import egress
 from orchestrations import library
@@ -18,9 +18,6 @@ from orchestrations.clock import now_ms
 from orchestrations.tenancy import vault
 from orchestrations.tenancy.access import Caller
 
-_ONE_LINE = RegexValidator(
-    r"[\x00-\x1f\x7f]", "It cannot hold a line break or a control character.", inverse_match=True
-)
 _ACCOUNT = ("host", "port", "security", "username")
 
 
@@ -69,12 +66,12 @@ class ImapForm(MailboxForm):
     port = forms.IntegerField(min_value=1, max_value=65_535, help_text="Usually 993 with TLS, and 143 with STARTTLS.")
     security = forms.ChoiceField(choices=Security.choices)
     username = forms.CharField(
-        label="User name", max_length=320, validators=[_ONE_LINE], widget=forms.TextInput({"autocomplete": "off"})
+        label="User name", max_length=320, validators=[ONE_LINE], widget=forms.TextInput({"autocomplete": "off"})
     )
-    password = forms.CharField(max_length=1_000, strip=False, validators=[_ONE_LINE], widget=_secret_input())
+    password = forms.CharField(max_length=1_000, strip=False, validators=[ONE_LINE], widget=_secret_input())
     folder = forms.CharField(
         max_length=500,
-        validators=[_ONE_LINE],
+        validators=[ONE_LINE],
         help_text="Its unread mail is taken, and then all that arrives. Each is marked as read, and none is deleted.",
     )
     every_ms = DurationField(label="Look every", min_ms=1_000, max_ms=86_400_000)
