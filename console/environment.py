@@ -208,7 +208,8 @@ def _postgresql(url: str) -> dict[str, Any]:
         # so service comes back with the database, however long it was away.
         "reconnect_timeout": 2,
     }
-    config["OPTIONS"] = {"connect_timeout": 5, "prepare_threshold": 2, **config.get("OPTIONS", {}), "pool": pool}
+    # Once psycopg has prepared a statement of its own, it drops all of a connection's at each rollback.
+    config["OPTIONS"] = {"connect_timeout": 5, **config.get("OPTIONS", {}), "pool": pool, "prepare_threshold": None}
     return config
 
 

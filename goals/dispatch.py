@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from celery import current_app
 from kombu.exceptions import OperationalError
 
+from goals.kernel.agenda import DueKind
 from goals.store import due
 from goals.store.due import Call
 from orchestrations.clock import now_ms
@@ -16,6 +17,7 @@ SWEEP_BATCHES = 4
 # Effects are slow, so they have a queue and workers of their own, and never delay a deadline.
 _TASKS = {
     "timer": ("goals.wake", None),
+    "task": ("goals.offer_again", None),  # only one that was put off is swept
     "webhook": ("goals.match_webhook", None),
     "effect": ("goals.run_job", "steps"),
     "reply": ("goals.mail_reply", "steps"),
@@ -34,6 +36,11 @@ def send(calls: Iterable[Call]) -> None:
             current_app.send_task(name, (call.goal_pk, call.number), countdown=countdown, queue=queue)
     except OperationalError as error:
         logger.warning("Due work will wait until the broker is back: %s", error)
+
+
+def put_off(goal_pk: int, kind: DueKind, number: int, error: Exception) -> None:
+    logger.error("A goal could not go on", exc_info=error)
+    due.put_off(goal_pk, kind, number, f"{type(error).__name__}: {error}"[:500], now_ms())
 
 
 def sweep() -> None:

@@ -56,7 +56,7 @@ def execute_as(actor: Actor, workspace_pk: int, goal_id: str, command: Command) 
         goal = reading.lock_goal(workspace_pk, goal_id)
         if goal is None:
             raise GoalNotFound(f"There is no goal `{goal_id}`.")
-        done = _apply(goal, command, actor)
+        done = apply(goal, command, actor)
     return done.or_raise()
 
 
@@ -104,14 +104,13 @@ def tell_case_as(
 ) -> Done:
     """Gives a command to a case's newest generation. Whichever event comes first creates the case."""
     authorize(actor, type(command))
-    home, latest = _published(workspace_pk, orchestration_id, for_update=not isinstance(command, c.Receive))
     with transaction.atomic():
-        goal = reading.lock_case(home.orchestration_pk, key)
-        done = _open_case(home, latest, key, command, actor) if goal is None else None
+        goal = reading.lock_case(workspace_pk, orchestration_id, key)
+        done = _open_case(workspace_pk, orchestration_id, key, command, actor) if goal is None else None
         if done is None:
-            goal = goal or reading.lock_case(home.orchestration_pk, key)
+            goal = goal or reading.lock_case(workspace_pk, orchestration_id, key)
             assert goal is not None
-            done = _apply(goal, command, actor)
+            done = apply(goal, command, actor)
         if not (done.refusal or done.repeated):
             writing.add_uploads(done.home, uploads)
     return done.or_raise()
@@ -125,8 +124,9 @@ def _published(workspace_pk: int, orchestration_id: str, *, for_update: bool = F
     return Home(workspace_pk, found[0]), found[1]
 
 
-def _open_case(home: Home, version: int, key: str, command: Command, actor: Actor) -> Done | None:
+def _open_case(workspace_pk: int, orchestration_id: str, key: str, command: Command, actor: Actor) -> Done | None:
     """None if a racing event has made the case first."""
+    home, version = _published(workspace_pk, orchestration_id, for_update=not isinstance(command, c.Receive))
     if not isinstance(command, c.Receive):
         raise CaseNotFound(f"There is no case with the key `{key}`.")
     case_id = f"case-{secrets.token_hex(10)}"
@@ -141,7 +141,8 @@ def _generation(home: Home, command: c.OpenCase, actor: Actor) -> Done:
     return _finish(made, None, decision, command, actor, created=command.details.generation == 1)
 
 
-def _apply(goal: StoredGoal, command: Command, actor: Actor) -> Done:
+def apply(goal: StoredGoal, command: Command, actor: Actor) -> Done:
+    """In the transaction that has locked the goal. A refusal is returned, to be raised after the commit."""
     logs.current_goal.set(goal.state.goal_id)
     deciding = partial(decide, goal.state, command, actor, now_ms(), StoredLookup(goal.home))
     once, owner = command.once(), c.key_owner(goal.state, command)

@@ -17,6 +17,7 @@ from functools import cache
 from django.conf import settings
 
 RETRY_S = 1.0
+GATHER_S = 0.02  # after each message, so that a busy process sends many wakes in one
 REDIS_TIMEOUT_S = 2.0
 PING_EVERY_S = 10
 
@@ -100,6 +101,7 @@ class _Relay:
                 topics, self._unsent = self._unsent, set()
             try:
                 self._redis.publish(self._channel, json.dumps([self._origin, *topics]))
+                time.sleep(GATHER_S)
             except self._failure as error:
                 logger.debug("Dropped %d wakes: %s", len(topics), error)
                 time.sleep(RETRY_S)

@@ -78,7 +78,7 @@ def send_again(caller: Caller, case_id: str, seq: int) -> None:
     """A failed reply, under the same Message-ID. A person has asked for it, so the hourly limit does not apply."""
     reply = replies.find(caller, case_id, seq)
     case = reply.case
-    reading.lock_case(str(case.orchestration_id), case.key)
+    reading.lock_case(caller.workspace.pk, case.orchestration.slug, case.key)
     reply.refresh_from_db()
     if reply.state != ReplyState.FAILED:
         raise StateConflict("This reply has been sent." if reply.state == ReplyState.SENT else "It is on its way.")

@@ -40,9 +40,8 @@ def isolated(goal_pk: int, kind: DueKind, number: int) -> Iterator[None]:
             yield
     except (GoalNotFound, CaseNotFound):  # whose text holds the case's key
         logger.info("The goal in row %d was erased while work on it was under way", goal_pk)
-    except Exception as error:
-        logger.exception("A goal could not go on")
-        due.put_off(goal_pk, kind, number, f"{type(error).__name__}: {error}"[:500], now_ms())
+    except Exception as error:  # noqa: BLE001
+        dispatch.put_off(goal_pk, kind, number, error)
 
 
 @shared_task(name="goals.sweep")
@@ -57,6 +56,12 @@ def wake(goal_pk: int, number: int) -> None:
     with isolated(goal_pk, "timer", number):
         if goal := _once_due(goal_pk, "timer", number):
             engine.execute_as(ENGINE, *goal, Tick())
+
+
+@shared_task(name="goals.offer_again")
+def offer_again(goal_pk: int, number: int) -> None:
+    with _in_an_outage("A task"):
+        due.offer_again(goal_pk, number)
 
 
 @shared_task(name="goals.mail_reply")

@@ -19,7 +19,6 @@ from goals.queries import OpenJob
 from orchestrations import limits
 from orchestrations.spec.documents import Json, oversize
 from orchestrations.spec.shapes import Key, Shape, Word
-from orchestrations.tenancy.access import Caller
 
 router = Router()
 
@@ -73,14 +72,14 @@ def list_tasks(
 @router.post("/claim")
 def claim_task(request: ApiRequest, body: Claim) -> HttpResponse:
     """Answers `{task}` with its `lease`, or `{task: null}` after waiting up to `wait_ms` (30,000 at most)."""
-    if (task := _claimed(request.auth, body)) or not body.wait_ms:
+    if (task := _written(claims.claim_task(request.auth, body.queue, body.lease_ms))) or not body.wait_ms:
         return answer({"task": task})
 
     def attempt() -> HttpResponse | None:
         try:
             if (caller := caller_now(request)) is None:
                 raise AuthenticationError
-            task = _claimed(caller, body)
+            task = _written(claims.claim_task(caller, body.queue, body.lease_ms))
         except Exception as raised:  # noqa: BLE001 - this runs outside the API's own handler
             return answer_exception(request, raised)
         return answer({"task": task}) if task else None
@@ -89,10 +88,10 @@ def claim_task(request: ApiRequest, body: Claim) -> HttpResponse:
     return LongPoll([queue], attempt, min(body.wait_ms, LONGEST_POLL_MS), lambda: answer({"task": None}))
 
 
-def _claimed(caller: Caller, claim: NextClaim) -> Json:
-    if (found := claims.claim_task(caller, claim.queue, claim.lease_ms)) is None:
+def _written(claimed: claims.Claimed | None) -> Json:
+    if claimed is None:
         return None
-    done, lease = found
+    done, lease = claimed
     job = OpenJob.find(done.view, done.outcome.number)
     return job and results.task(job, lease)
 
@@ -107,7 +106,9 @@ def complete_task(request: ApiRequest, task_id: str, body: Result) -> HttpRespon
         raise InvalidRequest(too_large)
     goal_id, job = _located(task_id)
     result = _report(request, task_id, goal_id, c.CompleteJob(job, body.lease, body.output, body.spent()))
-    return answer({**result, "task": _claimed(request.auth, body.claim)} if body.claim else result)
+    if body.claim:
+        result["task"] = _written(claims.claim_next_task(request.auth, body.claim.queue, body.claim.lease_ms))
+    return answer(result)
 
 
 @router.post("/{task_id}/fail")

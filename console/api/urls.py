@@ -32,6 +32,12 @@ api = NinjaAPI(
 for raised in (Exception, ninja_errors.HttpError, ninja_errors.ValidationError, ninja_errors.AuthenticationError):
     api.exception_handler(raised)(http.answer_exception)
 
+# Paths are tried in turn, so the busiest come first.
+api.add_router("/goals", goals.router, tags=["goals"])
+api.add_router("/goals", goal_controls.router, tags=["goals"])
+api.add_router("/tasks", tasks.router, tags=["tasks"])
+api.add_router("/cases", "console.intake.mail.api.router", tags=["cases"])  # first, or `mail` would be a case's id
+api.add_router("/cases", cases.router, tags=["cases"])
 api.add_router("/automations/v2", runs.router, tags=["runs"])
 api.add_router("/automations/v2", workflows.router, tags=["workflows"])
 api.add_router("/automations/v2", webhooks.router, tags=["webhooks"])
@@ -39,11 +45,6 @@ api.add_router("/webhooks", webhooks.callbacks, tags=["webhooks"])
 api.add_router("/orchestrations", orchestrations.router, tags=["orchestrations"])
 api.add_router("/orchestrations", rehearsals.router, tags=["orchestrations"])
 api.add_router("/orchestrations", changes.router, tags=["orchestrations"])
-api.add_router("/goals", goals.router, tags=["goals"])
-api.add_router("/goals", goal_controls.router, tags=["goals"])
-api.add_router("/tasks", tasks.router, tags=["tasks"])
-api.add_router("/cases", "console.intake.mail.api.router", tags=["cases"])  # first, or `mail` would be a case's id
-api.add_router("/cases", cases.router, tags=["cases"])
 api.add_router("/connections", connections.router, tags=["connections"])
 api.add_router("", deliveries.router, tags=["deliveries"])
 api.add_router("", mcp.router, tags=["mcp"])

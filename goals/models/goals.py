@@ -117,7 +117,7 @@ class Due(OfGoal):
     at_ms = models.BigIntegerField()
     queue = models.TextField(blank=True)
     ready = models.BooleanField()
-    sweep_at_ms = models.BigIntegerField(null=True)  # when the sweep next sends it to a worker; never, for a task
+    sweep_at_ms = models.BigIntegerField(null=True)  # when the sweep next sends it to a worker; a task only if put off
     failures = models.IntegerField(default=0)
 
     objects = WorkspaceQuerySet.as_manager()

@@ -1,6 +1,7 @@
 """The due rows: kept equal to each goal's agenda, and read by the sweep and by workers who claim tasks."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from django.db import transaction
 
@@ -19,6 +20,18 @@ LONGEST_BACKOFF_MS = 600_000
 SWEEP = """
     SELECT goal_id, kind, number FROM goals_due WHERE sweep_at_ms <= %s ORDER BY sweep_at_ms LIMIT %s
 """
+# The oldest tasks of a queue that can be claimed, each with its goal.
+ON_OFFER = """(
+    SELECT goal_id AS goal_pk, number, at_ms AS offered_at_ms FROM goals_due
+    WHERE workspace_id = %s AND queue = %s AND NOT (queue = '') AND ready = %s AND kind = 'task' AND sweep_at_ms IS NULL
+    ORDER BY at_ms LIMIT %s
+) offer JOIN goals_goal ON id = goal_pk"""
+
+
+class Offer(NamedTuple):
+    goal_pk: int
+    goal_id: str
+    number: int
 
 
 @dataclass(frozen=True)
@@ -99,12 +112,13 @@ def put_off(goal_pk: int, kind: DueKind, number: int, fault: str, now_ms: int) -
         sql.run(statement, [again_at_ms, goal_pk, kind, number])
 
 
-def claimable(workspace_pk: int, queue: str, limit: int) -> list[tuple[str, int]]:
-    """The goals and job numbers of the oldest tasks on offer. Nothing is locked: a claim may find one gone."""
-    statement = """
-        SELECT goal.goal_id, due.number FROM goals_due due JOIN goals_goal goal ON goal.id = due.goal_id
-        WHERE due.workspace_id = %s AND due.queue = %s AND NOT (due.queue = '') AND due.ready = %s AND due.kind = 'task'
-          AND goal.fault = ''
-        ORDER BY due.at_ms LIMIT %s
-    """
-    return [(goal_id, number) for goal_id, number in sql.run(statement, [workspace_pk, queue, True, limit])]
+def offer_again(goal_pk: int, number: int) -> None:
+    """A task that was put off. It keeps its count of failures, so the next wait is longer."""
+    statement = "UPDATE goals_due SET sweep_at_ms = NULL WHERE goal_id = %s AND kind = 'task' AND number = %s"
+    sql.run(statement, [goal_pk, number])
+
+
+def claimable(workspace_pk: int, queue: str, limit: int) -> list[Offer]:
+    """Oldest first. Nothing is locked: a claim may find one gone."""
+    statement = f"SELECT id, goal_id, number FROM {ON_OFFER} ORDER BY offered_at_ms"
+    return [Offer(*row) for row in sql.run(statement, [workspace_pk, queue, True, limit])]

@@ -16,7 +16,7 @@ from goals.kernel.refusals import CursorNotRetained
 from goals.kernel.run_state import RunOutline
 from goals.kernel.state import State, Wait
 from goals.kernel.values import Value
-from goals.store import rows, sql
+from goals.store import due, rows, sql
 from goals.store.rows import Home
 from goals.webhooks import kept
 from orchestrations import plans
@@ -28,6 +28,7 @@ from orchestrations.tenancy import connections
 GOAL_COLUMNS = ("workspace_id", "orchestration_id", "case_id", "id", "state", "retained_from_cursor", "fault")
 
 _GOAL = f"SELECT {', '.join(GOAL_COLUMNS)} FROM goals_goal"
+_ORCHESTRATION = "orchestrations_orchestration WHERE workspace_id = %s AND slug = %s AND NOT standalone"
 _MESSAGES = f"SELECT {', '.join(rows.MESSAGE_COLUMNS)} FROM goals_message"
 _DIGESTS_PER_QUERY = 500
 # Well short of the silence after which PostgreSQL takes a process for frozen, and of a lease.
@@ -54,22 +55,36 @@ def goal(workspace_pk: int, goal_id: str) -> StoredGoal | None:
 
 
 def lock_goal(workspace_pk: int, goal_id: str) -> StoredGoal | None:
-    """A case's row is locked before any of its goals."""
-    mine = "goal_id = %s AND workspace_id = %s"
-    found = sql.run(f"{_GOAL} WHERE {mine} AND case_id IS NULL{sql.locking()}", [goal_id, workspace_pk])
-    if not found:
-        owner = f"SELECT id FROM goals_case WHERE id = (SELECT case_id FROM goals_goal WHERE {mine}){sql.locking()}"
-        sql.run(owner, [goal_id, workspace_pk])
-        found = sql.run(f"{_GOAL} WHERE {mine}{sql.locking()}", [goal_id, workspace_pk])
+    statement = f"{_GOAL} WHERE goal_id = %s AND workspace_id = %s AND {_case_first()}{sql.locking()}"
+    found = sql.run(statement, [goal_id, workspace_pk])
     return StoredGoal.from_row(found[0]) if found else None
 
 
-def lock_case(orchestration_pk: str, key: str) -> StoredGoal | None:
+def lock_free_offer(workspace_pk: int, queue: str, among: int) -> tuple[StoredGoal, int] | None:
+    """Of the oldest tasks on offer, the first whose goal is not locked: that goal, and the task's number."""
+    statement = f"""
+        SELECT number, {", ".join(GOAL_COLUMNS)} FROM {due.ON_OFFER} WHERE {_case_first("SKIP LOCKED")}
+        ORDER BY offered_at_ms LIMIT 1{sql.locking("OF goals_goal SKIP LOCKED")}
+    """
+    found = sql.run(statement, [workspace_pk, queue, True, among])
+    return (StoredGoal.from_row(found[0][1:]), found[0][0]) if found else None
+
+
+def _case_first(clause: str = "") -> str:
+    """A case's row is locked before any of its goals, since a row is locked only once it has met this condition."""
+    owner = f"SELECT id FROM goals_case WHERE id = goals_goal.case_id{sql.locking(clause)}"
+    return f"(case_id IS NULL OR case_id = ({owner}))"
+
+
+def lock_case(workspace_pk: int, orchestration_id: str, key: str) -> StoredGoal | None:
     """The case's newest generation."""
-    case = f"SELECT goal_id FROM goals_case WHERE orchestration_id = %s AND key = %s{sql.locking()}"
-    if not (found := sql.run(case, [orchestration_pk, key])):
-        return None
-    return StoredGoal.from_row(sql.run(f"{_GOAL} WHERE id = %s{sql.locking()}", found[0])[0])
+    owner = f"SELECT id FROM {_ORCHESTRATION}"
+    newest = f"SELECT goal_id FROM goals_case WHERE orchestration_id = ({owner}) AND key = %s{sql.locking()}"
+    case = [workspace_pk, orchestration_id, key]
+    found = sql.run(f"{_GOAL} WHERE id = ({newest}){sql.locking()}", case)
+    if not found and (made_meanwhile := sql.run(newest, case)):  # a statement sees no row that is younger than it
+        found = sql.run(f"{_GOAL} WHERE id = %s{sql.locking()}", made_meanwhile[0])
+    return StoredGoal.from_row(found[0]) if found else None
 
 
 def started_under(orchestration_pk: str, start_key: str) -> tuple[StoredGoal, str]:
@@ -83,8 +98,7 @@ def started_under(orchestration_pk: str, start_key: str) -> tuple[StoredGoal, st
 
 def orchestration(workspace_pk: int, slug: str) -> tuple[str, int] | None:
     """Its key and its latest version."""
-    statement = "SELECT id, latest_version FROM orchestrations_orchestration WHERE workspace_id = %s AND slug = %s"
-    found = sql.run(f"{statement} AND NOT standalone", [workspace_pk, slug])
+    found = sql.run(f"SELECT id, latest_version FROM {_ORCHESTRATION}", [workspace_pk, slug])
     return (found[0][0], found[0][1]) if found else None
 
 

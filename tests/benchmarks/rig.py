@@ -1,6 +1,7 @@
 """What the benchmarks over HTTP share: an installation with durable commits, a light client, and meters."""
 
 import asyncio
+import itertools
 import json
 import math
 import sqlite3
@@ -11,20 +12,36 @@ from pathlib import Path
 
 import psutil
 
+from tests.faults.cluster import START_S, Process, surprises_in
 from tests.support.definitions import lifted
 from tests.support.programs import Postgres, Redis
 from tests.support.server import Server
+from tests.support.waiting import wait_until
 
 BACKENDS = ("postgres", "sqlite")
+SCALED_OUT = ("web", "web", "worker", "steps", "beat")
 
 
 class Rig:
+    """Scaled out on PostgreSQL and Redis, with a web server for each of two cores. One process on SQLite."""
+
     def __init__(self, server, postgres=None, redis=None):
         self.server, self.postgres, self.redis = server, postgres, redis
-        self.token = server.token()
+        self.token, self.processes = server.token(), []
+        server.close()  # it only lends its database, environment and commands
+
+    def start(self):
+        kinds, folder = SCALED_OUT if self.postgres else ("serve",), self.server.data_dir.parent
+        self.processes = [Process(kind, number, self.server.env, folder) for number, kind in enumerate(kinds)]
+        self.ports = [process.port for process in self.processes if process.port]
+        wait_until(lambda: all(process.is_ready() for process in self.processes), START_S)
+
+    def stop(self):
+        for process in self.processes:
+            process.kill()
 
     def client(self):
-        return Client(self.server.port, self.token)
+        return Client(self.ports, self.token)
 
     def sql(self, statement):
         if self.postgres:
@@ -39,7 +56,7 @@ class Rig:
 
     def cpu_s(self):
         """Of Outlast, its database and its broker together."""
-        roots = [psutil.Process(part.process.pid) for part in (self.server, self.postgres, self.redis) if part]
+        roots = [psutil.Process(part.process.pid) for part in (*self.processes, self.postgres, self.redis) if part]
         total = 0.0
         for process in [*roots, *(child for root in roots for child in root.children(recursive=True))]:
             with suppress(psutil.NoSuchProcess):
@@ -47,7 +64,8 @@ class Rig:
         return total
 
     def memory_mb(self):
-        return round(psutil.Process(self.server.process.pid).memory_info().rss / 2**20)
+        """Resident, for each of Outlast's processes."""
+        return [round(psutil.Process(part.process.pid).memory_info().rss / 2**20) for part in self.processes]
 
     def idle_cpu_percent(self, for_s=15):
         time.sleep(3)
@@ -67,23 +85,28 @@ def installed(backend):
             redis.start()
             stack.callback(redis.stop)
             env = {"DATABASE_URL": postgres.url(postgres.new_database()), "REDIS_URL": redis.new_url()}
-        server = Server(folder, env)
-        stack.callback(server.close)
-        yield Rig(server.start(), *programs)
-        assert server.logged_errors() == [], server.log()[-3000:]
+        rig = Rig(Server(folder, env), *programs)
+        stack.callback(rig.stop)
+        rig.start()
+        yield rig
+        assert not any(surprises_in(process.log()) for process in rig.processes)
 
 
 class Client:
     """Keep-alive HTTP with next to no work of its own, since it shares two cores with what it measures."""
 
-    def __init__(self, port, token):
-        self.port, self.token, self._idle = port, token, []
+    def __init__(self, ports, token):
+        self._ports, self.token, self._idle = itertools.cycle(ports), token, []
+
+    def _connect(self):
+        """To each web server in turn, as a balancer would."""
+        return asyncio.open_connection("127.0.0.1", next(self._ports))
 
     async def send(self, method, path, body=b""):
         """Returns the connection, with the answer's head read from it, and that head."""
         while self._idle and self._idle[-1][0].at_eof():
             self._idle.pop()[1].close()
-        reader, writer = self._idle.pop() if self._idle else await asyncio.open_connection("127.0.0.1", self.port)
+        reader, writer = self._idle.pop() if self._idle else await self._connect()
         head = f"{method} /api{path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {self.token}\r\n"
         writer.write(f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body)
         return reader, writer, (await reader.readuntil(b"\r\n\r\n")).lower()

@@ -41,12 +41,10 @@ async def million(rig):
     await rig.client().publish("parks", PARKS)
     goals, figures = (await park(rig.client(), PARKED))[-2 * WAKES :], {}
     for count, woken in ((PARKED, goals[:WAKES]), (MANY_PARKED, goals[WAKES:])):
+        rig.stop()
         if count > PARKED:
-            rig.server.stop()
             clone(rig, count - PARKED)
-            rig.server.start()
-        else:
-            rig.server.restart()
+        rig.start()
         latency = await wake_latency(rig.client(), woken)
         figures[count] = {
             "wake_p50_ms": latency["p50_ms"],

@@ -50,9 +50,9 @@ def six_workflows(stage):
     return graph([*(work(name, stage) for name in STAGES), end()], edges)
 
 
-def task_worker(port, token, done):
+def task_worker(ports, token, done):
     """A process of its own. It hands each task's input back, and counts it in `done`."""
-    client, claim = Client(port, token), {"queue": "stages"}
+    client, claim = Client(ports, token), {"queue": "stages"}
 
     async def loop(_):
         held = None
@@ -84,7 +84,7 @@ async def tasks(rig):
     name = await rig.client().publish("tasks", six_workflows(task("stage", "stages")))
     context = multiprocessing.get_context("spawn")
     done = context.RawValue("i", 0)
-    worker = context.Process(target=task_worker, args=(rig.server.port, rig.token, done))
+    worker = context.Process(target=task_worker, args=(rig.ports, rig.token, done))
 
     async def all_done(goals):
         while done.value < goals * len(STAGES):

@@ -44,7 +44,7 @@ def test_a_claim_walks_its_queues_index(api):
 
     plan = str(sql.run(f"EXPLAIN QUERY PLAN {statements[0][0]}", statements[0][1]))
     assert "due_in_a_queue" in plan
-    assert "TEMP B-TREE" not in plan
+    assert plan.count("TEMP B-TREE") <= 1  # which sorts the few that the index gave
 
 
 def test_the_sweep_sends_a_timer_once_and_again_only_if_it_was_lost(api, sent, time_machine):
@@ -87,6 +87,29 @@ def test_a_goal_that_throws_is_put_off_and_shown_and_stops_no_other(api, pass_ti
     monkeypatch.undo()
     tasks.wake(row.pk, 0)
     assert (broken.status(), Goal.objects.get(pk=row.pk).fault) == ("completed", "")
+
+
+@pytest.mark.parametrize("after_completing", [False, True])
+def test_a_goal_that_throws_on_a_claim_does_not_block_its_queue(api, pass_time, sent, monkeypatch, after_completing):
+    name = api.publish(one_run(task("work")))
+    first, broken, sound = [pass_time(1) or api.start(name) for _ in range(3)]
+    held = api.do("/tasks/claim")["task"]
+    with monkeypatch.context() as patch:
+        real = engine.decide
+        patch.setattr(
+            engine, "decide", lambda state, *rest: 1 / 0 if state.goal_id == broken.id else real(state, *rest)
+        )
+        completing = {"path": f"/tasks/{held['task_id']}/complete", "lease": held["lease"], "claim": {}}
+        claimed = api.do(**completing) if after_completing else api.do("/tasks/claim")
+
+    row = Goal.objects.get(goal_id=broken.id)
+    assert (held["goal_id"], claimed["task"]["goal_id"], row.fault[:17]) == (first.id, sound.id, "ZeroDivisionError")
+    assert api.do("/tasks/claim")["task"] is None
+    pass_time(due.RESEND_SWEPT_MS)
+    dispatch.sweep()
+    (call,) = sent
+    tasks.offer_again(call.goal_pk, call.number)
+    assert (api.do("/tasks/claim")["task"]["goal_id"], Goal.objects.get(pk=row.pk).fault) == (broken.id, "")
 
 
 @pytest.mark.parametrize(

@@ -66,6 +66,25 @@ def test_each_task_goes_to_one_worker(api):
     assert sorted(claim["node_id"] for claim in claims if claim) == [f"t{n}" for n in range(6)]
 
 
+def test_workers_who_claim_as_they_complete_do_each_task_once_while_its_case_is_busy(api):
+    name = api.publish(desk(*(task(f"t{n}", "chained") for n in range(4)), quiet_window_ms=1))
+    cases = [api.case(name) for _ in range(6)]
+    for case in cases:
+        case.say("Help")
+    wait_until(lambda: api.get("/tasks", queue="chained")["count"] == 24)
+    claim, done = {"queue": "chained"}, []
+
+    def worker():
+        held = api.do("/tasks/claim", **claim)["task"]
+        while held:
+            done.append(held["task_id"])
+            held = api.do(f"/tasks/{held['task_id']}/complete", lease=held["lease"], claim=claim)["task"]
+
+    together(*[worker] * 5, lambda: [ok(case.update("note", text="Seen")) for case in cases * 3])
+
+    assert len(done) == len(set(done)) == 24
+
+
 def test_first_events_make_one_case_and_later_ones_one_generation(api):
     case = api.case(desk(quiet_window_ms=60_000))
     first = together(*[lambda: case.say("Help")] * 8)

@@ -57,18 +57,18 @@ class Process:
         arguments = [sys.executable, *COMMANDS[self.kind], *(["--port", str(self.port)] if self.port else [])]
         with self._log_path.open("a") as log:
             streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
-            self._process = subprocess.Popen(arguments, cwd=PROJECT_DIR, env=self._env, **streams)
+            self.process = subprocess.Popen(arguments, cwd=PROJECT_DIR, env=self._env, **streams)
 
     def kill(self):
-        self._process.kill()
-        self._process.wait()
+        self.process.kill()
+        self.process.wait()
 
     def freeze(self):
         self.is_frozen = True
-        self._process.send_signal(signal.SIGSTOP)
+        self.process.send_signal(signal.SIGSTOP)
 
     def thaw(self):
-        self._process.send_signal(signal.SIGCONT)
+        self.process.send_signal(signal.SIGCONT)
         self.is_frozen = False
 
     def log(self):
@@ -77,7 +77,7 @@ class Process:
     def is_ready(self):
         """Fails if it has ended by itself, since somebody would then have to start it."""
         logged = self.log()[self._logged_before :]
-        assert self._process.poll() is None, f"{self.name} has ended by itself:\n{logged[-3000:]}"
+        assert self.process.poll() is None, f"{self.name} has ended by itself:\n{logged[-3000:]}"
         return READY.get(self.kind, WORKER_READY) in logged
 
 

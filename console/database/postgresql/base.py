@@ -7,6 +7,7 @@ connection that it finds, so requests would time out for a while after a restart
 import select
 import threading
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -15,9 +16,11 @@ import psycopg
 from django.db import OperationalError
 from django.db.backends.postgresql import base
 from django.db.utils import DatabaseErrorWrapper
-from psycopg import Connection, RawCursor, errors
-from psycopg.types.numeric import Int8Dumper
+from psycopg import Connection, errors
 from psycopg_pool import ConnectionPool, PoolTimeout
+
+from console.database.postgresql.prepared import Prepared
+from orchestrations.statements import Row
 
 BUSY_POOL_S = 10
 
@@ -103,16 +106,15 @@ class DatabaseWrapper(base.DatabaseWrapper):
             if time.monotonic() > since_s + BUSY_POOL_S:
                 raise PoolTimeout(f"No connection came free in {BUSY_POOL_S} s.")
 
-    def prepared_cursor(self) -> RawCursor[Any]:
-        """For `orchestrations.statements`. It is made once for each connection, since that costs as much as a query."""
-        self.ensure_connection()
-        self.validate_no_broken_transaction()
-        cursor: RawCursor[Any] | None = getattr(self.connection, "prepared_cursor", None)
-        if cursor is None:
-            cursor = self.connection.prepared_cursor = RawCursor(self.connection)
-            # By default an int's size chooses its type, and each mix of types would be prepared anew.
-            cursor.adapters.register_dumper(int, Int8Dumper)
-        return cursor
+    def run_prepared(self, statement: str, parameters: Sequence[Any]) -> list[Row]:
+        if self.connection is None or self.needs_rollback:
+            self.ensure_connection()
+            self.validate_no_broken_transaction()
+        if not hasattr(self.connection, "outlast_statements"):
+            self.connection.outlast_statements = Prepared(self.connection)
+        statements: Prepared = self.connection.outlast_statements
+        with self.wrap_database_errors:
+            return statements.run(statement, parameters)
 
 
 def _hung_up(connection: Connection[Any]) -> bool:
