@@ -6,4 +6,5 @@ class ConsoleConfig(AppConfig):
 
     def ready(self) -> None:
         # Tasks find their broker through the default app, in whichever process sends them.
-        import console.celery  # noqa: F401
+        import console.celery
+        import console.pages.library.waking  # noqa: F401

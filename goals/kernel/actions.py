@@ -215,7 +215,7 @@ def _on_waits(turn: Turn) -> Iterator[Action]:
         wait_id = ids.of("wait", turn.state.goal_id, wait.number)
         guard = partial(waits.require_waiting, turn, wait.number, wait.kind)
         if wait.kind == "approval":
-            impact = "The goal goes on along the decision that you make."
+            impact = "Your decision is final, and sets what happens next."
             command = partial(approve, wait.number)
             action_id = f"approval:{wait_id}:decision"
             yield Action(action_id, "approval", wait.title, impact, guard, command, wait_id, decisions=wait.decisions)

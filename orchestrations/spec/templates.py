@@ -34,7 +34,9 @@ def _closing(text: str, start: int) -> int:
         if token[0] == "}" and depth == 0 and text.startswith("}}", token.start()):
             return token.start()
         depth += {"{": 1, "}": -1}.get(token[0], 0)
-    cause = f"no `}}}}` closes this within the limit of {limits.EXPRESSION_CHARS:,} characters"
+    cause = "no `}}` closes this"
+    if len(text) - start > limits.EXPRESSION_CHARS:
+        cause += f" within the limit of {limits.EXPRESSION_CHARS:,} characters"
     raise ExpressionError(text[start - 2 : start + 60], cause)
 
 

@@ -14,6 +14,9 @@ const BUILT_IN = {
   "?": () => openDialog(document.getElementById("shortcuts")),
 };
 
+/** @type {Record<string, string>} */
+const ARROWS = { ArrowLeft: "←", ArrowRight: "→" };
+
 const keyed = () => all("[data-key]:not(:disabled)").filter(isShown);
 
 /** @param {string} key */
@@ -59,7 +62,8 @@ on("dialog:opening", "#shortcuts", (dialog) => {
   if (document.querySelector("[data-row] .select input")) shortcuts.set("x", "Select the row");
   for (const element of keyed()) {
     const label = element.dataset.keyLabel ?? element.getAttribute("aria-label") ?? element.textContent;
-    shortcuts.set(element.dataset.key ?? "", label?.trim() ?? "");
+    const key = element.dataset.key ?? "";
+    shortcuts.set(ARROWS[key] ?? key, label?.trim() ?? "");
   }
   if (document.querySelector("main textarea")) shortcuts.set("Ctrl Enter", "Send what you are writing");
   shortcuts.set("Esc", "Close a dialog or menu").set("?", "Show this list");

@@ -10,6 +10,7 @@ import "./pairs.js";
 import "./refusals.js";
 import "./requests.js";
 import "./rows.js";
+import "./tabs.js";
 import "./theme.js";
 import "./times.js";
 import "./toasts.js";

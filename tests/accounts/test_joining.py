@@ -20,6 +20,14 @@ def days_later(days):
     return time_machine.travel(now_ms() / 1000 + days * 86_400)
 
 
+def test_the_sign_in_page_points_to_the_first_link_until_it_is_used(client):
+    assert "printed in its terminal" in client.get("/", follow=True).text
+
+    first_start.set_up("Acme", "ada", "", "a long pass phrase")
+
+    assert "printed in its terminal" not in client.get("/", follow=True).text
+
+
 def test_the_first_link_makes_one_admin_and_then_stops_working(client):
     person("demo", workspace="demo")
     path, another = first_start.new_path(), first_start.new_path()

@@ -98,6 +98,18 @@ def queries_of(visitor, path, **query):
     return [entry["sql"] for entry in captured]
 
 
+def test_an_admin_is_shown_the_first_steps_until_there_is_a_case(api, visit, maya):
+    admin = visit("admin")
+    assert "Invite your team" in admin.read("/cases")
+    assert "No open cases" in maya.read("/cases")
+
+    case = api.case(SILENT)
+    case.say("Help")
+    case.update("close", seen_seq=1)
+
+    assert "No open cases" in admin.read("/cases")
+
+
 def test_pages_take_a_fixed_number_of_queries(api, maya, pass_time):
     name = api.publish(desk(clocks=[REPLY_CLOCK]))
     long, waiting = api.case(name), api.publish(SILENT)

@@ -1,9 +1,11 @@
 import json
+from threading import Event
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from console.examples import catalogue
+from goals import live, topics
 from orchestrations import library, workflows
 from orchestrations.models import Orchestration, StoredWorkflow
 from tests.support.studio import Sheet
@@ -66,6 +68,24 @@ def test_the_lists_show_drafts_stale_pins_and_open_goals_by_version(author, api,
     assert (rows["support"].is_published, rows["support"].stale_pins) == (False, 1)
     assert author.get("/workflows").text.count("Stale pin") == 1
     assert author.get("/workflows?q=common").context["page"].paginator.count == 1
+
+
+def test_every_change_to_a_definition_wakes_the_workspaces_pages(author, examples, django_capture_on_commit_callbacks):
+    steps = Sheet(author, "support-answer", "workflow")
+    for change in (
+        lambda: Sheet(author, "support").set("settings", "name", "New"),
+        lambda: library.publish(examples, "delivery"),
+        lambda: steps.edit("add", name="http"),
+        lambda: steps.edit("discard"),
+        lambda: workflows.delete(examples, "support-answer"),
+    ):
+        woken = Event()
+        with (
+            live.subscribed([topics.workspace(examples.workspace.pk)], woken.set),
+            django_capture_on_commit_callbacks(execute=True),
+        ):
+            change()
+        assert woken.is_set()
 
 
 def test_duplicating_archiving_and_deleting(author, examples):

@@ -59,6 +59,16 @@ def test_two_admins_edit_one_draft_and_neither_loses_work(admin, sign_in, browse
     assert draft(admin).get("goal_policy", {}).get("max_hops") != 7
 
 
+def test_a_change_shows_while_the_cursor_rests_in_a_field(admin, page):
+    studio = Studio(page).open("/orchestrations/one")
+    studio.field("Description").focus()
+
+    admin.draft(two_nodes() | {"name": "Renamed by a caller"}, "one")
+
+    expect(studio.field("Name")).to_have_value("Renamed by a caller")
+    expect(studio.field("Description")).to_be_focused()
+
+
 def test_back_reload_and_a_link_lose_no_edit(admin, page):
     studio = Studio(page).open("/orchestrations/other").open("/orchestrations/one")
     studio.field("Description").fill("Typed, then Back")

@@ -1,12 +1,13 @@
 from django import forms, template
 
-from console.accounts import sessions, sso
+from console.accounts import first_start, sessions, sso
 from console.accounts.forms import PASSWORD_HELP
 from orchestrations.tenancy.access import Caller
 from orchestrations.tenancy.models import User, Workspace
 
 register = template.Library()
 register.simple_tag(sso.name, name="sso_name")
+register.simple_tag(first_start.is_open, name="is_first_start")
 
 _LABELS = {
     "email": "Mail address",

@@ -2,6 +2,7 @@ import errno
 import os
 import socket
 import sys
+from contextvars import copy_context
 from pathlib import Path
 from typing import Any
 
@@ -81,7 +82,7 @@ def _listen(host: str, port: int) -> socket.socket:
 def _demo_hints(url: str) -> str:
     from console.examples import demo
 
-    admin = demo.load()
+    admin = copy_context().run(demo.load)  # or the log would put the last demo goal on every line of this thread
     return (
         f"Sign in (the link works once):\n  {url}{new_login_path(admin)}\n\n"
         f"Call the API:\n  curl -H 'Authorization: Bearer {issue_token(admin, 'Demo')}' {url}/api/goals\n"

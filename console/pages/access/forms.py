@@ -12,7 +12,7 @@ from orchestrations.tenancy.models import Membership
 ROLES = [
     (Role.VIEWER.value, "Viewer: reads cases, goals and the library"),
     (Role.SERVICE.value, "Service: also starts goals, sends case events and does tasks"),
-    (Role.OPERATOR.value, "Operator: also answers cases, approves and repairs"),
+    (Role.OPERATOR.value, "Operator: also answers cases, approves and retries"),
     (Role.ADMIN.value, "Admin: also edits, publishes and changes settings"),
 ]
 

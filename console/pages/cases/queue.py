@@ -22,6 +22,7 @@ from orchestrations.spec.case_policy import PRIORITIES
 from orchestrations.spec.documents import storable
 from orchestrations.tenancy import members
 from orchestrations.tenancy.access import Caller
+from orchestrations.tenancy.actor import Role
 
 NOBODY = "(nobody)"  # no user can have this name
 
@@ -68,6 +69,7 @@ def queue(request: PageRequest) -> HttpResponse:
         "tabs": [(tab, _count(caller, tab.view)) for tab in TABS],
         "rows": rows,
         "can_change": any(row.can_change for row in rows),
+        "is_new_desk": not rows and _is_new_desk(caller),
         "is_first_page": after is None,
         "next_after": "{}.{}".format(*page.next_after) if page.next_after else "",
         "colleagues": members.assignable(caller.workspace),
@@ -82,6 +84,13 @@ def _row(view: GoalView, preview: cases.Preview | None) -> Row:
     can_change = refusal_of(view, c.Assign("", None)) is None
     return Row(
         view, preview, standing_of(view.state), clocks.face_of(clock, view.now_ms) if clock else None, can_change
+    )
+
+
+def _is_new_desk(caller: Caller) -> bool:
+    """Whether this is an admin whose workspace holds no case at all."""
+    return caller.actor.at_least(Role.ADMIN) and not (
+        cases.count(caller, "open", 1) or cases.count(caller, "closed", 1)
     )
 
 

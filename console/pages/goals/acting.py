@@ -67,6 +67,8 @@ def _heading(control: Control, decision: str) -> str:
     if not decision:
         return control.verb if control.action.kind in ("cancel", "transition") else control.action.label
     word = control.word_for(decision)
+    if control.action.kind == "effect" and control.run:
+        return f"{word}: {control.view.step(control.run, str(control.action.target_id)).title}"
     return control.title if control.title.startswith(f"{word} ") else f"{word}: {control.title}"
 
 

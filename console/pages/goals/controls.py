@@ -161,6 +161,17 @@ class Control:
         asked = state.handoff if self.action.kind == "handoff" else self.wait
         return bool(state.case and asked and state.case.tally.last_message_seq > asked.opened_at_seq)
 
+    @property
+    def customer_wrote_last(self) -> str:
+        (message,) = self.view.messages([self.view.case.tally.last_message_seq])
+        return message.text
+
+    @property
+    def effect_key(self) -> str:
+        """By which the other system knows a step whose outcome is in doubt."""
+        job = self.step.job if self.step and self.action.kind == "effect" else None
+        return ids.of("effect", self.view.state.goal_id, job.number) if job else ""
+
     @cached_property
     def companions(self) -> list["Control"]:
         """The other ways to deal with the same step."""

@@ -54,7 +54,7 @@ def _page(request: PageRequest, sheet: Sheet, context: dict[str, object]) -> Htt
     selected = [f"{kind}:{name}" for kind in ("node", "edge") for name in request.GET.getlist(kind)]
     state = _state(request, sheet, selected, with_outline=request.GET.get("view") == "outline")
     palette = {kind: wording.KINDS[kind] for kind in sheet.palette}
-    context |= {"sheet": sheet, "state": state, "palette": palette, "name": state["name"], "stamp": _stamp(sheet)}
+    context |= {"sheet": sheet, "state": state, "palette": palette, "name": state["name"], "stamp": state["stamp"]}
     response = render(request, "studio/editor.html", context)
     response["Cache-Control"] = "no-store"  # or Back would show the draft as it was when the page was first opened
     return response
@@ -66,6 +66,7 @@ def _state(request: PageRequest, sheet: Sheet, selected: list[str], *, with_outl
     partials = ["inspector", "issues", *(["outline"] if with_outline else [])]
     return {
         "token": sheet.token,
+        "stamp": _stamp(sheet),
         "document": sheet.text,
         "name": scene.editor.document["name"] or sheet.name,
         "selected": scene.selected,

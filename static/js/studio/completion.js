@@ -28,14 +28,19 @@ function offer(element) {
   const found = names.filter((name) => name.startsWith(word) && name !== word).slice(0, MOST_SHOWN);
   close();
   if (!isInside || !(word || isFresh) || !found.length) return;
-  list.replaceChildren(...found.map((name, place) => {
-    const option = Object.assign(document.createElement("li"), { id: `studio-name-${place}`, textContent: name });
+  list.replaceChildren(...found.map((name, index) => {
+    const option = Object.assign(document.createElement("li"), { id: `studio-name-${index}`, textContent: name });
     option.setAttribute("role", "option");
     return option;
   }));
   open = { field, start: before.length - word.length };
   list.hidden = false;
-  const { left, top, bottom, width } = field.getBoundingClientRect();
+  place();
+}
+
+function place() {
+  if (!open) return;
+  const { left, top, bottom, width } = open.field.getBoundingClientRect();
   // Above the field, so that what is wrong with the expression stays in sight below it.
   const y = top > list.offsetHeight + 8 ? top - list.offsetHeight - 4 : bottom + 4;
   Object.assign(list.style, { left: `${left}px`, top: `${y}px`, width: `${width}px` });
@@ -54,6 +59,8 @@ on("input", FIELDS, offer);
 on("focusin", FIELDS, (field) => requestAnimationFrame(() => field === document.activeElement && offer(field)));
 on("focusout", FIELDS, close);
 part("inspector").addEventListener("wheel", close, { passive: true });
+// An issue that appears above the field moves it.
+new MutationObserver(place).observe(part("inspector"), { childList: true, subtree: true });
 on("mousedown", "#studio-names li", (option, event) => {
   event.preventDefault();
   take(option);

@@ -15,6 +15,7 @@ import { showStatus } from "./status.js";
 /** @typedef {import("./page.js").Edit} Edit */
 
 export let drawing = opened.drawing;
+export let stamp = opened.stamp;
 /** @type {Edit["positions"]} of a graph that came without any. Opening it saves nothing; the first edit does. */
 let unsaved;
 /** @type {(() => void) | undefined} */
@@ -69,7 +70,7 @@ function showSelection() {
 
 /** @param {import("./page.js").State} state */
 function show(state) {
-  drawing = state.drawing;
+  ({ drawing, stamp } = state);
   unsaved = drawing.is_unplaced ? laidOut(drawing) : undefined;
   canvas.draw(
     drawing,

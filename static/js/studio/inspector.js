@@ -21,7 +21,7 @@ let pressedId;
 
 export const subject = () => part("form").dataset.handle ?? "";
 export const hasFaults = () => faults.size > 0;
-export const isInUse = () => Boolean(document.activeElement?.matches(TEXT));
+export const isInUse = () => Boolean(typing);
 
 /** @param {string} name */
 const fieldNamed = (name) => /** @type {Field | undefined} */ (all(`[name="${CSS.escape(name)}"]`, panel)[0]);

@@ -4,11 +4,12 @@ import { on } from "../dom.js";
 import * as canvas from "./canvas.js";
 import "./commands.js";
 import "./completion.js";
-import { edit, open, select } from "./editor.js";
+import { edit, open, select, stamp } from "./editor.js";
 import * as inspector from "./inspector.js";
 import * as lasso from "./lasso.js";
 import "./leaving.js";
 import "./minimap.js";
+import { part } from "./page.js";
 import { look } from "./saving.js";
 
 canvas.listen({ select, edit });
@@ -16,15 +17,21 @@ lasso.listen(select);
 inspector.listen(edit);
 open();
 
-// Others' changes show by themselves, but never under a field in use: there they are met as a conflict.
+// Others' changes show by themselves, but never under a drag, nor under typed text: there they are met as a conflict.
 let isBehind = false;
+let isPressed = false;
 function catchUp() {
-  if (!isBehind || inspector.isInUse()) return;
+  if (!isBehind || isPressed || inspector.isInUse()) return;
   isBehind = false;
-  look();
+  if (part("stamp").dataset.version !== stamp) look();
 }
 on("live:refreshed", "#studio-stamp", () => {
   isBehind = true;
   catchUp();
 });
 on("focusout", "#studio-form", () => setTimeout(catchUp));
+on("pointerdown", "#studio-canvas", () => isPressed = true);
+addEventListener("pointerup", () => {
+  isPressed = false;
+  setTimeout(catchUp);
+});

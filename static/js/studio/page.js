@@ -9,7 +9,8 @@
  *   issues: number}} Arrow
  * @typedef {{boxes: Box[], arrows: Arrow[], is_unplaced: boolean}} Drawing
  * @typedef {{token: string, document: string}} Basis the document is opaque here: only the server reads it
- * @typedef {Basis & {name: string, selected: string[], drawing: Drawing, html: Record<string, string>}} State
+ * @typedef {Basis & {stamp: string, name: string, selected: string[], drawing: Drawing,
+ *   html: Record<string, string>}} State
  * @typedef {State & {before: string, unmerged: string | null, reselects: boolean}} Saved
  * @typedef {{op: string, targets?: string[], name?: string, value?: string, at?: Point,
  *   positions?: Record<string, Point>, was?: string, becomes?: string, choices?: Record<string, string>}} Edit

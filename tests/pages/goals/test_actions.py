@@ -22,6 +22,7 @@ def test_an_approval_shows_its_subject_and_that_the_customer_has_written_since(a
     dialog = visitor.ask(goal, "Deny")
     assert "Amount49" in dialog.text
     assert "The customer has written since" in dialog.text
+    assert "Never mind" in dialog.text
     assert visitor.confirm(goal, dialog, "Withdrawn").status == 204
     assert "admin denied “Refund”Withdrawn" in visitor.see(goal.path).text
 
@@ -110,8 +111,9 @@ def test_only_an_admin_repairs_and_a_bad_repair_is_refused_with_the_input_kept(a
 
 def test_a_doubtful_effect_asks_for_an_output_only_if_it_happened(api, visitor, pass_time):
     goal = api.start(one_run(task("pay", acts=True, output_schema=AMOUNT)))
-    api.do("/tasks/claim")
+    effect_key = api.do("/tasks/claim")["task"]["effect_key"]
     pass_time(DAY)
+    assert all(part in visitor.ask(goal, "It happened").text for part in ("It happened: Pay", effect_key))
     assert "payload-value.amount" not in visitor.ask(goal, "Do it again").fields
     assert (visitor.act(goal, "It happened", amount="3").status, goal.status()) == (204, "completed")
 

@@ -1,0 +1,9 @@
+/** On a narrow screen a row of tabs scrolls sideways. It opens with the current one in sight. */
+
+import { all } from "./dom.js";
+
+for (const tab of all(":is(.tabs, .settings > .nav) > [aria-current]")) {
+  const row = /** @type {HTMLElement} */ (tab.parentElement);
+  const [inner, outer] = [tab.getBoundingClientRect(), row.getBoundingClientRect()];
+  if (inner.right > outer.right) row.scrollLeft += inner.left - outer.left - (outer.width - inner.width) / 2;
+}
