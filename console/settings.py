@@ -110,6 +110,7 @@ WHITENOISE_MAX_AGE = 0
 
 # The server refuses larger bodies before Django sees them.
 DATA_UPLOAD_MAX_MEMORY_SIZE = limits.PROVIDER_MAIL_BYTES
+DATA_UPLOAD_MAX_NUMBER_FILES = limits.UPLOAD_FILES
 
 # Signing in
 

@@ -5,6 +5,7 @@ MIB = 1024 * KIB
 
 BODY_BYTES = MIB
 UPLOAD_BYTES = 25 * MIB
+UPLOAD_FILES = 100
 PROVIDER_MAIL_BYTES = 40 * MIB  # a mail of that size, encoded once more
 JSON_DEPTH = 64
 VALUE_BYTES = 256 * KIB  # an inline artifact, a step's output, an event's payload

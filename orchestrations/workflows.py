@@ -11,7 +11,7 @@ from orchestrations.authoring import as_document, next_stamp_ms, require_author,
 from orchestrations.clock import now_ms
 from orchestrations.errors import InvalidDefinition, WorkflowExists, WorkflowNotFound
 from orchestrations.models import Orchestration, PastWorkflow, StoredWorkflow, Version
-from orchestrations.spec.documents import Json
+from orchestrations.spec.documents import Json, canonical
 from orchestrations.spec.workflow import Workflow
 from orchestrations.spec.workflow_checks import require_runnable
 from orchestrations.tenancy import audit
@@ -56,9 +56,14 @@ def create(caller: Caller, workflow: Workflow) -> StoredWorkflow:
         automation_id=automation_id,
         defaults={"document": as_document(written), "created_at_ms": stamp_ms, "updated_at_ms": stamp_ms},
     )[0]
-    if row.definition.written() != written:
+    if _content(row.definition.written()) != _content(written):
         raise WorkflowExists(f"There is already a workflow `{automation_id}`. Change it with PATCH.")
     return row
+
+
+def _content(written: dict[str, Json]) -> bytes:
+    """Without the times that a read adds. As bytes, since to Python `1`, `1.0` and `true` are equal."""
+    return canonical({name: value for name, value in written.items() if name not in ("created_at_ms", "updated_at_ms")})
 
 
 @transaction.atomic

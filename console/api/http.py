@@ -5,7 +5,7 @@ import re
 from typing import Annotated, Any, TypeVar
 
 import msgspec
-from django.core.exceptions import SuspiciousOperation
+from django.core.exceptions import SuspiciousOperation, TooManyFilesSent
 from django.http import HttpRequest, HttpResponse
 from django.http.multipartparser import MultiPartParserError
 from ninja import errors as ninja_errors
@@ -114,6 +114,8 @@ def _malformation(request: HttpRequest, raised: Exception) -> str | None:
     match raised:
         case InvalidRequest() | errors.InvalidDefinition():
             return raised.detail
+        case TooManyFilesSent():
+            return f"There are more files than the limit of {limits.UPLOAD_FILES}."
         case NotJson() | MultiPartParserError() | SuspiciousOperation():
             return str(raised)
         case ninja_errors.HttpError(status_code=400):

@@ -56,6 +56,18 @@ def test_posting_a_workflow_again_never_overwrites_it(api):
     assert refusal(other) == (409, "automation_conflict")
 
 
+def test_a_workflow_is_the_same_as_it_was_read_and_another_if_a_value_changes_type(api):
+    def sent(value):
+        return {"automation_id": "flag", "flow": {"nodes": [compute("flag", value)]}}
+
+    read = api.do("/automations/v2", **sent(1))["automation"]
+
+    assert api.do("/automations/v2", **read)["automation"] == read
+    assert [refusal(api.post("/automations/v2", **sent(other))) for other in (True, 1.0)] == [
+        (409, "automation_conflict")
+    ] * 2
+
+
 def test_renaming_a_workflow_leaves_its_pins_fresh(api):
     name = api.draft(two_nodes())
 

@@ -115,6 +115,15 @@ def test_attachments_are_kept_and_leave_only_as_downloads(api, api_as):
     assert api_as(workspace="other").client.get(path).status_code == 404
 
 
+def test_too_many_files_are_refused_by_their_limit(api):
+    event = {"event": json.dumps({**api.case(desk()).address, "event_id": "e"})}
+    files = [("files", (f"{number}.txt", b"x")) for number in range(limits.UPLOAD_FILES + 1)]
+
+    answer = api.client.post("/cases/events", data=event, files=files)
+
+    assert (answer.status_code, answer.json()["detail"]) == (400, "There are more files than the limit of 100.")
+
+
 def test_cases_are_filtered_and_paged(api):
     name = api.publish(desk())
     first, second, third = (api.case(name, key) for key in ("one", "two", "three"))
