@@ -33,6 +33,12 @@ def last_started(workspace: Workspace) -> str | None:
     return found
 
 
+def goals_changed(orchestration: Orchestration, since_ms: int, up_to: int) -> int:
+    """What a report from then on would have to read."""
+    goals = Goal.objects.of(orchestration.workspace).filter(orchestration=orchestration, updated_at_ms__gte=since_ms)
+    return int(goals[:up_to].count())
+
+
 def report_on(orchestration: Orchestration, period: Period) -> Report:
     report = Report(period, now_ms())
 

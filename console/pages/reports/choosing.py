@@ -13,10 +13,12 @@ from goals.reports import reading
 from goals.reports.figures import MOST_DAYS, Period
 from orchestrations.clock import now_ms
 from orchestrations.models import Orchestration
+from orchestrations.spec.durations import DAY_MS
 from orchestrations.tenancy.models import Workspace
 
-USUAL_DAYS = 30
-OFFERED_DAYS = (7, USUAL_DAYS, 90, 365)
+OFFERED_DAYS = (7, 30, 90, 365)
+USUAL_DAYS = (30, 7)  # the first that is quick to count, or else today alone
+QUICK_GOALS = 10_000
 _YEARS = range(2000, 3000)
 
 
@@ -40,12 +42,10 @@ class Choice(forms.Form):
     def __init__(self, workspace: Workspace, query: QueryDict) -> None:
         self.offered = {row.slug: row for row in reading.reportable(workspace)}
         self.today = times.local(now_ms()).date()
-        days = next((days for days in OFFERED_DAYS if str(days) == query.get("days")), USUAL_DAYS)
+        slug = query.get("orchestration") or reading.last_started(workspace) or min(self.offered, default="")
         usual = {
-            "orchestration": query.get("orchestration")
-            or reading.last_started(workspace)
-            or min(self.offered, default=""),
-            "first": query.get("first") or str(self.today - timedelta(days - 1)),
+            "orchestration": slug,
+            "first": query.get("first") or str(self.today - timedelta(self._days(slug, query.get("days")) - 1)),
             "last": query.get("last") or str(self.today),
         }
         super().__init__(usual, label_suffix="")
@@ -53,6 +53,15 @@ class Choice(forms.Form):
             (slug, (row.name or slug) + (" (archived)" if row.archived else "")) for slug, row in self.offered.items()
         ]
         set_choices(self, "orchestration", named)
+
+    def _days(self, slug: str, asked: str | None) -> int:
+        if chosen := next((days for days in OFFERED_DAYS if str(days) == asked), None):
+            return chosen
+        row = self.offered.get(slug)
+        for days in USUAL_DAYS:
+            if row is None or reading.goals_changed(row, now_ms() - days * DAY_MS, QUICK_GOALS + 1) <= QUICK_GOALS:
+                return days
+        return 1
 
     def clean(self) -> dict[str, Any]:
         first, last = self.cleaned_data.get("first"), self.cleaned_data.get("last")
