@@ -8,6 +8,7 @@ import sys
 import tempfile
 from contextlib import closing
 from pathlib import Path
+from urllib.parse import parse_qs, urlsplit
 
 from PIL import Image
 from playwright.sync_api import expect, sync_playwright
@@ -60,7 +61,9 @@ def replay(page):
     open_case(page, "ticket-987")
     for _ in range(6):
         page.keyboard.press("ArrowLeft")
-    expect(page.locator("#timeline")).to_have_attribute("data-position", page.url.rpartition("=")[2])
+    expect(page.locator("#timeline")).to_have_attribute(
+        "data-position", parse_qs(urlsplit(page.url).query)["cursor"][0]
+    )
 
 
 @shot
@@ -89,7 +92,7 @@ def goal_replay(page):
 
 @shot
 def library(page):
-    page.set_viewport_size({**WINDOW, "height": 360})
+    page.set_viewport_size({**WINDOW, "height": 500})
     page.goto("/orchestrations")
 
 
