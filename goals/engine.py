@@ -83,11 +83,23 @@ def start_at(
     standalone: bool = False,
 ) -> Done:
     command = c.Start(f"goal-{secrets.token_hex(10)}", version, objective, metadata)
-    decision = begin(command, actor, now_ms(), StoredLookup(home))
+    try:
+        decision = begin(command, actor, now_ms(), StoredLookup(home))
+    except Refusal:  # a repeat is still answered, though the newest version would not take it
+        if once and (repeat := _started_before(home, once, actor)):
+            return repeat
+        raise
     if made := writing.add_goal(home, decision, once, standalone=standalone):
         return _finish(made, None, decision, command, actor, created=True)
-    assert once is not None
-    first, content = reading.started_under(home.orchestration_pk, once.key)
+    repeat = _started_before(home, once, actor) if once else None
+    assert repeat is not None
+    return repeat
+
+
+def _started_before(home: Home, once: Once, actor: Actor) -> Done | None:
+    if (found := reading.started_under(home.orchestration_pk, once.key)) is None:
+        return None
+    first, content = found
     if content != once.content:
         raise StateConflict("This `idempotency_key` has started a goal with other content.")
     return Done(first.home, Turn(first.state, actor, now_ms(), StoredLookup(first.home)), c.APPLIED, repeated=True)

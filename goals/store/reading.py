@@ -87,13 +87,13 @@ def lock_case(workspace_pk: int, orchestration_id: str, key: str) -> StoredGoal 
     return StoredGoal.from_row(found[0]) if found else None
 
 
-def started_under(orchestration_pk: str, start_key: str) -> tuple[StoredGoal, str]:
+def started_under(orchestration_pk: str, start_key: str) -> tuple[StoredGoal, str] | None:
     """The goal that holds a start key, and the digest of what was asked under it."""
     statement = (
         f"SELECT start_digest, {', '.join(GOAL_COLUMNS)} FROM goals_goal WHERE orchestration_id = %s AND start_key = %s"
     )
-    ((digest, *row),) = sql.run(statement, [orchestration_pk, start_key])
-    return StoredGoal.from_row(tuple(row)), digest
+    found = sql.run(statement, [orchestration_pk, start_key])
+    return (StoredGoal.from_row(found[0][1:]), found[0][0]) if found else None
 
 
 def orchestration(workspace_pk: int, slug: str) -> tuple[str, int] | None:

@@ -1,3 +1,5 @@
+import pytest
+
 from goals.store.writing import SNAPSHOT_EVERY
 from tests.support.definitions import HOUR, approval, desk, one_run, signal, step, task, timeout, two_nodes
 from tests.support.driving import ok, refusal
@@ -46,11 +48,12 @@ def test_a_cursor_outside_the_log_is_refused(api):
     assert (replay(0), replay(99)) == ((410, "projection_cursor_not_retained"), (400, "invalid_goal_request"))
 
 
-def test_a_start_key_belongs_to_its_orchestration_and_outlasts_a_new_version(api):
+@pytest.mark.parametrize("newer", [one_run(task("new")), desk()], ids=["takes it", "would refuse it"])
+def test_a_start_key_belongs_to_its_orchestration_and_outlasts_a_new_version(api, newer):
     name, other = api.publish(one_run()), api.publish(one_run())
     start = {"objective": "Once", "idempotency_key": "key", "metadata": {"a": 1, "b": 2}}
     first = api.post("/goals", orchestration_id=name, **start)
-    api.publish(one_run(task("new")), name)
+    api.publish(newer, name)
 
     again = api.post("/goals", orchestration_id=name, **start | {"metadata": {"b": 2, "a": 1}})
 
