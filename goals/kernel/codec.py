@@ -1,6 +1,7 @@
 """State, events and records as stored text: `[format, body]`. An older format is upgraded here, as it is read."""
 
-from functools import reduce
+from collections.abc import Iterable
+from functools import cache, reduce
 from operator import or_
 from typing import Any, TypeVar
 
@@ -27,7 +28,13 @@ def encode(stored: object) -> str:
 
 
 def decode(text: str, kind: type[T]) -> T:
-    return msgspec.json.decode(_current(text), type=kind)
+    stored: T = _decoder(kind).decode(_current(text))
+    return stored
+
+
+def decode_all(texts: Iterable[str], kind: type[T]) -> list[T]:
+    stored: list[T] = _decoder(kind).decode_lines("\n".join(map(_current, texts)))
+    return stored
 
 
 def decode_event(text: str) -> Event:
@@ -37,6 +44,11 @@ def decode_event(text: str) -> Event:
 
 def copy(stored: T) -> T:
     return msgspec.json.decode(_ENCODER.encode(stored), type=type(stored))
+
+
+@cache
+def _decoder(kind: Any) -> "msgspec.json.Decoder[Any]":
+    return msgspec.json.Decoder(kind)
 
 
 def _current(text: str) -> str:

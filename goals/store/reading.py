@@ -129,11 +129,11 @@ def state_at(goal_pk: int, cursor: int) -> State:
 
 def records(goal_pk: int, kind: type[R], state: State, limit: int | None = None) -> list[R]:
     """Those that were final in this state, oldest first. With a limit, the latest."""
-    return [codec.decode(body, kind) for body in _bodies(goal_pk, rows.RECORD_KINDS[kind], state, limit)]
+    return codec.decode_all(_bodies(goal_pk, rows.RECORD_KINDS[kind], state, limit), kind)
 
 
 def run_outlines(goal_pk: int, state: State, limit: int) -> list[RunOutline]:
-    return [codec.decode(body, RunOutline) for body in _bodies(goal_pk, "run", state, limit)]
+    return codec.decode_all(_bodies(goal_pk, "run", state, limit), RunOutline)
 
 
 def _bodies(goal_pk: int, kind: str, state: State, limit: int | None) -> list[str]:
