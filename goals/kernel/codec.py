@@ -1,6 +1,6 @@
 """State, events and records as stored text: `[format, body]`. An older format is upgraded here, as it is read."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache, reduce
 from operator import or_
 from typing import Any, TypeVar
@@ -15,6 +15,7 @@ FORMAT = 1
 T = TypeVar("T")
 
 _ENCODER = msgspec.json.Encoder()
+_decoder: Callable[[Any], "msgspec.json.Decoder[Any]"] = cache(msgspec.json.Decoder)
 _CURRENT = f"[{FORMAT},"
 _EVENT: msgspec.json.Decoder[Any] = msgspec.json.Decoder(reduce(or_, events.KINDS))
 
@@ -44,11 +45,6 @@ def decode_event(text: str) -> Event:
 
 def copy(stored: T) -> T:
     return msgspec.json.decode(_ENCODER.encode(stored), type=type(stored))
-
-
-@cache
-def _decoder(kind: Any) -> "msgspec.json.Decoder[Any]":
-    return msgspec.json.Decoder(kind)
 
 
 def _current(text: str) -> str:

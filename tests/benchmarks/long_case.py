@@ -1,7 +1,8 @@
-"""One case, taken past 100,000 events by a sender who never pauses, against one stopped at 1,000.
+"""One case, taken past 100,000 events by a sender who never pauses, against ones stopped at 1,000 and 10,000.
 
-It goes through the API in this process, with durable commits, on a clock that moves a second for each message. The two
-cases are then measured in turns, by median CPU time, which on SQLite includes the database's.
+It goes through the API in this process, with durable commits, on a clock that moves a second for each message. The
+cases are then measured in turns, by median CPU time, which on SQLite includes the database's. A projection lists the
+latest 100 runs, waits and handoffs, and at 1,000 events there are not yet that many, so its answer is smaller.
 """
 
 import os
@@ -14,7 +15,7 @@ import django
 import httpx
 import time_machine
 
-SMALL_EVENTS, LARGE_EVENTS = 1_000, 100_000
+SMALL_EVENTS, MIDDLING_EVENTS, LARGE_EVENTS = 1_000, 10_000, 100_000
 ROUNDS = 200
 ALLOWED_RATIO, ALLOWED_STATE_BYTES = 1.5, 64_000
 
@@ -56,7 +57,7 @@ def measure(clock):
         clock.shift(1)
         return case.say("Is anyone there? " * 6)["case"]["goal_id"]
 
-    for events in (SMALL_EVENTS, LARGE_EVENTS):
+    for events in (SMALL_EVENTS, MIDDLING_EVENTS, LARGE_EVENTS):
         case, cursor = api.case(name), 0
         while cursor < events:
             goal_id = [say(case) for _ in range(50)][-1]
@@ -73,6 +74,7 @@ def measure(clock):
         "taking an event": lambda case, *_: say(case),
     }
     ratios = [compare(label, operation, cases) for label, operation in operations.items()]
+    print("bytes of a live projection:", [len(api.client.get(path).content) for _, path, _ in cases.values()])
     print(f"largest stored state: {largest_state:,} bytes")
     return max(ratios) <= ALLOWED_RATIO and largest_state < ALLOWED_STATE_BYTES
 
@@ -84,8 +86,7 @@ def compare(label, operation, cases):
             began = time.process_time()
             operation(*arguments)
             samples[events].append(time.process_time() - began)
-    small, large = (statistics.median(taken) * 1000 for taken in samples.values())
-    print(
-        f"{label}: {small:.2f} ms at {SMALL_EVENTS:,} events, {large:.2f} ms at {LARGE_EVENTS:,}: {large / small:.2f}x"
-    )
-    return large / small
+    medians_ms = {events: statistics.median(taken) * 1000 for events, taken in samples.items()}
+    ratio = medians_ms[LARGE_EVENTS] / medians_ms[SMALL_EVENTS]
+    print(f"{label}:", *(f"{ms:.2f} ms at {events:,} events," for events, ms in medians_ms.items()), f"{ratio:.2f}x")
+    return ratio
