@@ -4,7 +4,7 @@ import asyncio
 import sys
 import time
 
-from tests.benchmarks.rig import fan_out, percentiles
+from tests.benchmarks.rig import Client, fan_out, percentiles
 from tests.benchmarks.workloads import PARKED, PARKS, SENDERS, SLEEPS, WAKES, park, run, wake_latency
 
 MANY_PARKED, STREAMS, SIMULTANEOUS = 1_000_000, 500, 10_000
@@ -50,12 +50,13 @@ async def million(rig):
             "wake_p50_ms": latency["p50_ms"],
             "idle_cpu_percent": rig.idle_cpu_percent(30),
             "memory_mb": rig.memory_mb(),
+            "stored_mb": rig.stored_bytes() // 2**20,
         }
     return figures
 
 
 async def streams(rig):
-    client = rig.client()
+    client = Client(rig.ports[:1], rig.token)  # all on one process
     await client.publish("parks", PARKS)
     goals = await park(client, STREAMS)
     opened = await fan_out(
