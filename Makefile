@@ -6,12 +6,14 @@ JS = --quiet --config .ci/deno.jsonc $$(find static/js -name '*.js')
 # Tests start hundreds of processes, and each would compile everything again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test faults bench screenshots histories lint lock system-programs
+.PHONY: run test suite faults bench screenshots histories lint lock system-programs
 
 run: .venv/installed
 	$(BIN)/python manage.py serve --demo
 
-test: lint system-programs
+test: lint suite
+
+suite: .venv/installed system-programs
 	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 lint: .venv/installed
