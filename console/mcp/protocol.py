@@ -12,8 +12,9 @@ from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.types import Message
 
-from console.api.http import ApiRequest
+from console.api.http import ApiRequest, error
 from console.mcp.tools import TOOLS
+from goals.kernel.refusals import InvalidRequest
 from orchestrations.spec import documents
 
 ENVELOPE_DEPTH = 2  # a tool's arguments lie within `params`, within the message
@@ -26,7 +27,10 @@ INSTRUCTIONS = (
 
 
 def respond(request: ApiRequest) -> HttpResponse:
-    return async_to_sync(_exchange)(request, _storable(request.body))
+    response = async_to_sync(_exchange)(request, _storable(request.body))
+    if response.status_code >= 400 and "json" not in response["Content-Type"]:  # the SDK refuses a header in plain text
+        return error(response.status_code, InvalidRequest.code, f"{response.text}. Send JSON-RPC as application/json.")
+    return response
 
 
 def _storable(body: bytes) -> bytes:

@@ -38,6 +38,13 @@ def unpinned(api, spec):
     return document
 
 
+def test_a_wrong_content_type_is_refused_in_json(api):
+    answer = api.client.post("/mcp", content="{}", headers=HEADERS | {"Content-Type": "text/plain"})
+
+    assert (answer.status_code, answer.json()["error"]) == (400, "invalid_goal_request")
+    assert "Content-Type" in answer.json()["detail"]
+
+
 def test_there_are_twelve_tools_and_those_that_change_something_take_a_key(api):
     tools = {tool["name"]: tool for tool in rpc(api, "tools/list").json()["result"]["tools"]}
     assert tools.keys() == CHANGING | READING

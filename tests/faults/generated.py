@@ -15,6 +15,11 @@ from tests.support.driving import Api
 OUTWARD = r"^/api/(connections|mail-server|subscriptions|mailboxes)"
 
 
+@schemathesis.serializer("message/rfc822")
+def _as_mail(_, value):
+    return bytes(value.data) if hasattr(value, "data") else str(value).encode(errors="replace")
+
+
 def hold_no_500(server, *, examples, seed, share=1):
     """Tries every `share`th route. Ids in paths are real ones in most requests, so that they get past the 404."""
     assert "--web-only" in server.options
@@ -33,7 +38,7 @@ def hold_no_500(server, *, examples, seed, share=1):
                 if response.status_code >= 500 or (response.status_code >= 400 and not is_json):
                     faults.append((case.method, response.request.url, repr(case.body)[:300], response.text[:200]))
     print(f"{statuses.total():,} requests to {len(tried)} routes: {dict(sorted(statuses.items()))}")
-    assert faults[:10] == []
+    assert not faults, faults[:10]  # pytest explains no assertion outside a test file
     assert server.logged_errors() == []
     assert statuses[200] > len(tried)
     assert "agree" in server.manage("verify")
