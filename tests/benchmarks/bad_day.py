@@ -14,9 +14,9 @@ import httpx
 
 from tests.benchmarks.rig import Client, fan_out
 from tests.benchmarks.scale import clone
-from tests.benchmarks.slow_link import slow_link
 from tests.benchmarks.workloads import SENDERS, SLEEPS, run
 from tests.support.definitions import HOUR, compute, desk, one_run, reply, step
+from tests.support.network import Proxy
 from tests.support.outside import Answer, Service, says
 
 CASES, OUTAGE_S = 300, 60
@@ -159,16 +159,16 @@ async def leases(rig):
     """256 steps run with 50 ms to PostgreSQL, or while another program holds SQLite's write lock for 12 s."""
     rig.stop()
     url = httpx.URL(rig.server.env["DATABASE_URL"]) if rig.postgres else None
-    with serving() as slow, slow_link(url.port if url else 0) as (port, added_ms):
+    with serving() as slow, closing(Proxy(url.port if url else 0)) as proxy:
         slow.otherwise = slow.stall
         direct = rig.server.env.copy()
         rig.server.env["OUTLAST_STEP_THREADS"] = str(RUNNING_STEPS)
-        rig.server.env |= {"DATABASE_URL": str(url.copy_with(port=port))} if url else {}
+        rig.server.env |= {"DATABASE_URL": str(url.copy_with(port=proxy.port))} if url else {}
         rig.start()
         rig.server.env = direct
         client = rig.client()
         await client.publish("slow", one_run(call(slow)))
-        added_ms.value = ADDED_MS
+        proxy.latency_s = ADDED_MS / 1000
         await fan_out(RUNNING_STEPS, SENDERS, lambda index: client.start("slow", index, {}))
         await until(lambda: len(slow.asked) == RUNNING_STEPS, 60)
         running = len(slow.asked)
