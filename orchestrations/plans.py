@@ -1,13 +1,15 @@
 """Versions, ready for the kernel."""
 
-from functools import lru_cache
+from collections.abc import Callable
+from functools import cache, lru_cache
 
 from orchestrations import library, workflows
-from orchestrations.errors import OrchestrationNotFound
+from orchestrations.errors import OrchestrationArchived, OrchestrationNotFound
 from orchestrations.models import Orchestration, Version
 from orchestrations.spec import pins
 from orchestrations.spec.plan import Plan
 from orchestrations.tenancy import connections
+from orchestrations.tenancy.models import Workspace
 
 
 @lru_cache(maxsize=512)
@@ -45,3 +47,20 @@ def of_draft(orchestration: Orchestration) -> Plan:
         raise library.OrchestrationInvalid(reviewed.issues)
     default_model = connections.has_default_model(workspace.pk)
     return Plan(orchestration.slug, 0, graph, reviewed.workflows, default_model=default_model)
+
+
+def for_children(workspace: Workspace, parent: Plan) -> Callable[[str], Plan]:
+    """Gives a rehearsal the version that each child would start on. A draft that starts itself gets that draft."""
+
+    @cache
+    def plan_for(orchestration_id: str) -> Plan:
+        if parent.version == 0 and orchestration_id == parent.orchestration_id:
+            return parent
+        row = library.all_of(workspace).filter(slug=orchestration_id, latest_version__gt=0).first()
+        if row is None:
+            raise OrchestrationNotFound(f"There is no published orchestration `{orchestration_id}`.")
+        if row.archived:
+            raise OrchestrationArchived(f"`{orchestration_id}` is archived, so it starts no goal.")
+        return published(row.pk, row.latest_version)
+
+    return plan_for

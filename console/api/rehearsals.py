@@ -58,7 +58,7 @@ def rehearse(request: ApiRequest, orchestration_id: str, body: Rehearsal) -> Htt
     """Plays a script on a virtual clock and stores nothing. Answers `{goal, case, messages, path, events}`."""
     workspace = request.auth.workspace
     plan = plans.of(library.get(workspace, orchestration_id), body.version)
-    box = rehearsal.rehearse(plan, body.scenario())
+    box = rehearsal.rehearse(plan, body.scenario(), plan_for=plans.for_children(workspace, plan))
     if not box.generations:
         return answer({"goal": None, "case": None, "messages": [], "path": [], "events": []})
     records = Records(box.view(), workspace)

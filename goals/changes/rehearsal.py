@@ -2,17 +2,20 @@
 
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from goals.kernel import commands as c
-from goals.kernel import drafts, updates
+from goals.kernel import children, drafts, updates
 from goals.kernel import events as e
+from goals.kernel.family import Family, PlanFor
 from goals.kernel.refusals import InvalidRequest, LimitReached
 from goals.kernel.run_state import Run
 from goals.kernel.sandbox import Sandbox
-from goals.kernel.state import State, Wait
+from goals.kernel.state import Wait
 from orchestrations import limits
-from orchestrations.errors import Refusal
+from orchestrations.errors import OrchestrationNotFound, Refusal
+from orchestrations.spec.actions import GoalAction
 from orchestrations.spec.documents import Json
 from orchestrations.spec.graph import Edge
 from orchestrations.spec.plan import Plan
@@ -57,15 +60,19 @@ def caller_at(node_id: str) -> str:
     return f"caller:{node_id}"
 
 
-def rehearse(plan: Plan, scenario: Scenario, *, refused: dict[int, str] | None = None) -> Sandbox:
+def rehearse(
+    plan: Plan, scenario: Scenario, *, refused: dict[int, str] | None = None, plan_for: PlanFor | None = None
+) -> Sandbox:
     """Plays a scenario, and gives the sandbox as of `until_ms`. A case with no event by then has no generation.
 
     Given `refused`, it notes there why a cue was refused, by its place in the script, and plays on.
+    Given `plan_for`, it plays each child whose step has no entry in `outputs`. The child takes its answers from the
+    same `outputs`, and its sandbox is in its parent's `children`.
     """
     if scenario.until_ms < scenario.start_at_ms:
         raise InvalidRequest("`until_ms` is before `start_at_ms`.")
     box = Sandbox(plan, scenario.start_at_ms)
-    stop_at_cpu_s = time.thread_time() + limits.REHEARSAL_CPU_S
+    player = _Player(box, scenario, plan_for)
     if plan.graph.case is None:
         if scenario.script:
             raise InvalidRequest("`script` holds events and updates, which only a case takes.")
@@ -74,13 +81,25 @@ def rehearse(plan: Plan, scenario: Scenario, *, refused: dict[int, str] | None =
         if cue.at_ms < scenario.start_at_ms:
             raise InvalidRequest(f"`script[{place}]` is before `start_at_ms`.")
         if cue.at_ms <= scenario.until_ms:
-            _run_until(box, scenario, cue.at_ms, stop_at_cpu_s)
+            player.run_until(cue.at_ms)
             if refusal := _play(box, cue.command, scenario.metadata):
                 if refused is None:
                     raise InvalidRequest(f"`script[{place}]` is refused: {refusal.detail}")
                 refused[place] = refusal.detail
-    _run_until(box, scenario, scenario.until_ms, stop_at_cpu_s)
+    player.run_until(scenario.until_ms)
     return box
+
+
+def plans_under(plan: Plan, plan_for: PlanFor) -> list[Plan]:
+    """Lists the plans of a plan's children and of theirs, each once, leaving out those that cannot be had."""
+    found, seen = [plan], {plan.orchestration_id}
+    for parent in found:
+        for step in (step for workflow in parent.workflows.values() for step in workflow.flow.nodes):
+            if isinstance(step.action, GoalAction) and step.action.orchestration_id not in seen:
+                seen.add(step.action.orchestration_id)
+                with suppress(Refusal):
+                    found.append(plan_for(step.action.orchestration_id))
+    return found[1:]
 
 
 def path_of(box: Sandbox) -> list[str]:
@@ -108,39 +127,60 @@ def _play(box: Sandbox, command: c.Receive | c.Update, metadata: Json) -> Refusa
     return box.execute(PERSON, command).refusal
 
 
-def _run_until(box: Sandbox, scenario: Scenario, until_ms: int, stop_at_cpu_s: float) -> None:
-    while box.generations:
-        if box.event_count > scenario.max_events:
-            raise _past(f"{scenario.max_events:,} events")
-        if box.stored_bytes > limits.REHEARSAL_BYTES:
-            raise _past(f"{limits.REHEARSAL_BYTES // limits.MIB} MiB")
-        if time.thread_time() > stop_at_cpu_s:
-            raise _past(f"{limits.REHEARSAL_CPU_S} seconds of computing")
-        if not _advance(box, scenario, until_ms):
-            break
-    box.now_ms = until_ms
+class _Player:
+    def __init__(self, box: Sandbox, scenario: Scenario, plan_for: PlanFor | None) -> None:
+        self._family, self._scenario = Family(box, plan_for or _no_plan), scenario
+        self._plays_children = plan_for is not None
+        self._stop_at_cpu_s = time.thread_time() + limits.REHEARSAL_CPU_S
+
+    def run_until(self, until_ms: int) -> None:
+        family = self._family
+        while family.root.generations:
+            if family.event_count > self._scenario.max_events:
+                raise _past(f"{self._scenario.max_events:,} events")
+            if family.stored_bytes > limits.REHEARSAL_BYTES:
+                raise _past(f"{limits.REHEARSAL_BYTES // limits.MIB} MiB")
+            if time.thread_time() > self._stop_at_cpu_s:
+                raise _past(f"{limits.REHEARSAL_CPU_S} seconds of computing")
+            if not (self._carry_word() or self._advance(until_ms)):
+                break
+        family.move_clock(until_ms)
+
+    def _carry_word(self) -> bool:
+        """Starts or cancels a child that is played, or tells its parent of its end, and says whether one was due."""
+        for box, due in self._family.words() if self._plays_children else ():
+            found = children.waiting_for(box.state, due.number) if due.kind == "child" else None
+            if found is None or _name_in(self._scenario.outputs, found[0], found[1]) not in self._scenario.outputs:
+                self._family.carry(box, due)
+                return True
+        return False
+
+    def _advance(self, until_ms: int) -> bool:
+        """Gives the next scripted answer or fires the next deadline, and says whether one was due by then."""
+        family, scenario, now_ms = self._family, self._scenario, self._family.root.now_ms
+        offered = (
+            (max(answer.asked_at_ms + scenario.delays_ms.get(answer.name, 0), now_ms), box, answer)
+            for box in family.boxes
+            for answer in _answers(box, scenario.outputs)
+        )
+        if (first := min(offered, key=lambda entry: entry[0], default=None)) is None or first[0] > until_ms:
+            return family.tick_by(until_ms)
+        due_ms, box, answer = first
+        if due_ms > now_ms and family.tick_by(due_ms):
+            return True
+        family.move_clock(due_ms)
+        refusal = box.execute(answer.actor, answer.command).refusal
+        if refusal and not (isinstance(refusal, LimitReached) and not box.state.is_moving):
+            raise InvalidRequest(f"`outputs` for `{answer.name}` is refused: {refusal.detail}")
+        return True
+
+
+def _no_plan(orchestration_id: str) -> Plan:
+    raise OrchestrationNotFound(f"There is no published orchestration `{orchestration_id}`.")
 
 
 def _past(limit: str) -> InvalidRequest:
     return InvalidRequest(f"This rehearsal takes more than the limit of {limit}.")
-
-
-def _advance(box: Sandbox, scenario: Scenario, until_ms: int) -> bool:
-    """Gives the next scripted answer or fires the next deadline, and says whether one was due by then."""
-
-    def due_ms(answer: _Answer) -> int:
-        return max(answer.asked_at_ms + scenario.delays_ms.get(answer.name, 0), box.now_ms)
-
-    answer = min(_answers(box, scenario.outputs), key=due_ms, default=None)
-    if answer is None or due_ms(answer) > until_ms:
-        return box.tick_by(until_ms)
-    if due_ms(answer) > box.now_ms and box.tick_by(due_ms(answer)):
-        return True
-    box.now_ms = due_ms(answer)
-    refusal = box.execute(answer.actor, answer.command).refusal
-    if refusal and not (isinstance(refusal, LimitReached) and not box.state.is_moving):
-        raise InvalidRequest(f"`outputs` for `{answer.name}` is refused: {refusal.detail}")
-    return True
 
 
 def _answers(box: Sandbox, outputs: Mapping[str, Json]) -> Iterator[_Answer]:
@@ -149,7 +189,7 @@ def _answers(box: Sandbox, outputs: Mapping[str, Json]) -> Iterator[_Answer]:
     for run, step_id, step in state.open_jobs():
         if (name := _name_in(outputs, run, step_id)) in outputs and step.job:
             yield _Answer(name, step.changed_at_ms, ENGINE, c.CompleteJob(step.job.number, None, outputs[name]))
-    yield from _for_children(state, outputs)
+    yield from _for_children(box, outputs)
     for one in drafts.open_drafts(state):
         run = state.runs[one.run]
         if (name := _name_in(outputs, run, one.step_id)) in outputs:
@@ -187,10 +227,11 @@ def _name_in(outputs: Mapping[str, Json], run: Run, step_id: str) -> str:
     return f"{run.automation_id}.{place[0]}" if own not in outputs and (place := item_in(step_id)) else own
 
 
-def _for_children(state: State, outputs: Mapping[str, Json]) -> Iterator[_Answer]:
-    for run in state.runs.values():
+def _for_children(box: Sandbox, outputs: Mapping[str, Json]) -> Iterator[_Answer]:
+    """Stands in for the children that are not played."""
+    for run in box.state.runs.values():
         for step_id, step in run.steps_in("waiting").items():
-            if step.child is None or step.job is None:
+            if step.child is None or step.job is None or step.child.goal_id in box.children:
                 continue
             name, job = _name_in(outputs, run, step_id), step.job.number
             if step.child.is_detached:

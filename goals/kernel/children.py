@@ -7,13 +7,15 @@ from goals.kernel import events as e
 from goals.kernel import ids, moves
 from goals.kernel.commands import APPLIED, Outcome
 from goals.kernel.run_state import Child, Job, Run, StepState
-from goals.kernel.state import State
+from goals.kernel.state import Parent, State
 from goals.kernel.turn import Turn
 from orchestrations import limits
 from orchestrations.spec.actions import GoalAction
 from orchestrations.spec.documents import oversize
 from orchestrations.spec.templates import Filler
-from orchestrations.spec.workflow import Step
+from orchestrations.spec.workflow import Step, item_in
+
+PARENT_CANCELLED = "Its parent’s run was cancelled."
 
 
 def depth_of_child(state: State) -> int:
@@ -33,9 +35,66 @@ def call(turn: Turn, run: Run, step: Step, action: GoalAction, fill: Filler) -> 
         moves.apply_limit(turn, spent)
         return None
     job = Job(state.job_count + 1, "goal", turn.keep(request), acts=True)
-    child = Child(ids.goal_of_job(state.goal_id, job.number), is_detached=action.detach)
+    share = (None, None) if action.detach else _share(turn, run, step.node_id)
+    child = Child(ids.goal_of_job(state.goal_id, job.number), is_detached=action.detach, share=share)
     turn.emit(e.ChildCalled(run.number, step.node_id, job, child))
     return None
+
+
+def _share(turn: Turn, run: Run, step_id: str) -> tuple[int | None, int | None]:
+    """Divides what is neither spent nor set aside among the children that could begin before this one ends."""
+    state = turn.state
+    if state.policy.max_tokens is None and state.policy.max_cost_nano_usd is None:
+        return None, None
+    out = [step.child for run in state.runs.values() for step in run.steps_in("waiting").values() if step.child]
+    places = max(1, _free_places(turn, run, step_id))
+
+    def part(most: int | None, spent: int, which: int) -> int | None:
+        set_aside = sum(child.share[which] or 0 for child in out)
+        return None if most is None else -(-max(0, most - spent - set_aside) // places)
+
+    tokens = part(state.policy.max_tokens, state.usage.tokens, 0)
+    return tokens, part(state.policy.max_cost_nano_usd, state.usage.cost_nano_usd, 1)
+
+
+def _free_places(turn: Turn, run: Run, step_id: str) -> int:
+    """Counts the children that are not yet out and could be beside this step's, with its own."""
+    workflow, own_id = turn.workflow(run), (item_in(step_id) or [step_id])[0]
+    later, places = set[str](), 0
+    for step in (workflow.steps[other] for level in workflow.levels for other in level):
+        begun = run.steps.get(step.node_id)
+        if own_id in step.depends_on or not later.isdisjoint(step.depends_on):
+            later.add(step.node_id)
+        elif not isinstance(step.action, GoalAction) or step.action.detach or run.is_settled(step.node_id):
+            continue
+        elif begun and begun.fan:
+            out = sum(item.has_child_out for item in run.items_of(step.node_id).values())
+            places += min(step.max_parallel, begun.fan.count - begun.fan.finished) - out
+        elif not (begun and begun.has_child_out):
+            places += 1 if step.for_each is None else step.max_parallel
+    return places
+
+
+def start_of(parent: Turn, job: Job, child: Child) -> tuple[str, c.Start]:
+    """Gives a child's orchestration, and the command that starts it. One that is being stopped is made as ended."""
+    state, request = parent.state, parent.read(job.request)
+    link = Parent(state.goal_id, job.number, depth_of_child(state), not child.is_detached)
+    cancelled = PARENT_CANCELLED if child.stage == "stopping" else None
+    command = c.Start(child.goal_id, 0, request["objective"], request["input"], link, child.share, cancelled)
+    return request["orchestration_id"], command
+
+
+def could_not_start(job: int, reason: str) -> c.ChildEnded:
+    return c.ChildEnded(job, f"Its child could not start. {reason}")
+
+
+def report_of(child: Turn) -> c.ChildEnded:
+    """Makes the command that tells a parent how its child has ended."""
+    state, ending = child.state, child.state.ending
+    assert state.parent and ending
+    artifact = state.exit and state.exit.artifact
+    error = None if ending.status == "completed" else f"Its child is {ending.status}. {ending.reason or ''}".strip()
+    return c.ChildEnded(state.parent.job, error, child.read(artifact.value) if artifact else None, state.usage)
 
 
 def waiting_for(state: State, job: int) -> tuple[Run, str, StepState, Child] | None:

@@ -1,5 +1,6 @@
 """A goal or a case that lives in memory on a virtual clock. Rehearsals, backtests and the simulation drive one."""
 
+import dataclasses
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
@@ -43,6 +44,7 @@ class Sandbox:
         self.generations: list[Generation] = []
         self.conversation: list[Message] = []
         self.memories: list[Memory] = []
+        self.children: dict[str, Sandbox] = {}  # by goal id, where a `Family` has started them
         self.event_count = self.stored_bytes = 0
         self._seqs: defaultdict[str, list[int]] = defaultdict(list)
         self._values: dict[str, bytes] = {}
@@ -61,6 +63,9 @@ class Sandbox:
 
     def start(self, actor: Actor, objective: str, metadata: Json = None) -> Decision:
         return self._begin(c.Start(GOAL_ID, self.latest_version(), objective, metadata), actor)
+
+    def start_child(self, actor: Actor, command: c.Start) -> Decision:
+        return self._begin(dataclasses.replace(command, version=self.latest_version()), actor)
 
     def open_case(self, actor: Actor, key: str, first: c.Receive | c.Update, metadata: Json = None) -> Decision:
         event, update = (first, None) if isinstance(first, c.Receive) else (None, first)

@@ -7,7 +7,7 @@ from goals.changes.rehearsal import Scenario, rehearse
 from goals.kernel.run_state import Run
 from goals.models import Due, Goal
 from tests.effects.helpers import output, trouble
-from tests.support.definitions import compute, desk, end, graph, link, one_run, plan_of, step, task, work
+from tests.support.definitions import compute, desk, end, graph, link, one_run, plan_of, step, task, timer, work
 from tests.support.driving import GoalAt, ok
 
 
@@ -83,6 +83,26 @@ def test_a_child_spends_its_parent_s_budget(api):
     assert goal.get()["goal"]["total_tokens"] == 70
 
 
+def test_children_side_by_side_share_the_budget_and_give_back_what_they_leave(api):
+    name = doubler(api, task("slow"))
+    many = child(name, for_each="{{ [1, 2, 3] }}", max_parallel=2)
+    beside, later = child(name) | {"node_id": "beside"}, child(name, after=["call"]) | {"node_id": "later"}
+    api.start(one_run(many, beside, later, goal_policy={"max_total_tokens": 120}))
+
+    def shares():
+        carry_word()
+        records = [one.get()["goal"] for one in children(api, name)]
+        return {one["goal_id"]: one["policy"]["max_total_tokens"] for one in records if one["status"] != "completed"}
+
+    first = shares()
+    assert len(first) == 3
+    assert sum(first.values()) <= 120
+    assert min(first.values()) >= 30
+    for goal_id in first:
+        GoalAt(api, goal_id).finish_task(usage={"total_tokens": 10})
+    assert 30 <= sum(shares().values()) <= 90
+
+
 def test_a_child_that_cannot_start_says_why(api):
     goal = api.start(one_run(child("absent")))
     carry_word()
@@ -120,3 +140,28 @@ def test_a_rehearsal_gives_each_item_its_step_s_stand_in_or_its_own():
     box = rehearse(plan, Scenario(0, 1, outputs={f"{workflow}.call": 5, f"{workflow}.item:1:call": {"value": 6}}))
     view = box.view()
     assert [one["value"] for one in view.read(view.record(Run, 1).steps["call"].output)] == [5, 6]
+
+
+def test_a_rehearsal_plays_the_children_on_its_own_clock(api):
+    name = doubler(api, step("nap", wait=timer(5_000)))
+    edge = link("work", "ok", "done", when="true", artifact="{{ steps.call }}")
+    calling = child(name, "{{ item }}", for_each="{{ [1, 2, 3] }}", max_parallel=2)
+    parent = api.publish(graph([work("work", calling), end()], [edge]))
+
+    def rehearsed(until_ms):
+        return api.do(f"/orchestrations/{parent}/rehearse", start_at_ms=0, until_ms=until_ms)["goal"]
+
+    assert rehearsed(9_999)["status"] == "waiting"
+    assert [one["value"]["twice"] for one in rehearsed(10_000)["final_artifact"]["value"]] == [2, 4, 6]
+    assert not Goal.objects.exists()
+
+
+def test_a_rehearsal_answers_a_child_s_steps_and_cancels_it_with_its_parent():
+    inner = plan_of(one_run(task("slow")))
+    outer = plan_of(one_run(child("other"), goal_policy={"deadline_at_ms": 50}))
+    name = f"{next(iter(inner.workflows))}.slow"
+    for delay_ms, ends in [(10, ["completed", "completed"]), (60, ["expired", "cancelled"])]:
+        box = rehearse(
+            outer, Scenario(0, 100, outputs={name: {}}, delays_ms={name: delay_ms}), plan_for=lambda _: inner
+        )
+        assert [one.state.status for one in (box, *box.children.values())] == ends

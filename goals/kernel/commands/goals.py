@@ -19,7 +19,7 @@ class Start(FromAnyService):
     objective: str
     metadata: Json = None
     parent: Parent | None = None
-    most: tuple[int | None, int | None] = (None, None)  # the tokens and the cost that its parent has left
+    most: tuple[int | None, int | None] = (None, None)  # its share of its parent's tokens and cost
     cancelled: str | None = None  # why it ends before it does anything
 
 
