@@ -63,7 +63,8 @@ class Family:
 
     def _reach_child(self, parent: Sandbox, job: int) -> c.Command:
         found = children.waiting_for(parent.state, job)
-        assert found and found[2].job
+        assert found
+        assert found[2].job
         child = found[3]
         if child.goal_id not in parent.children:
             orchestration_id, start = children.start_of(parent.view(), found[2].job, child)
