@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from goals.kernel import commands as c
 from goals.kernel import children, drafts, updates
+from goals.kernel import commands as c
 from goals.kernel import events as e
 from goals.kernel.family import Family, PlanFor
 from goals.kernel.refusals import InvalidRequest, LimitReached

@@ -91,7 +91,8 @@ def could_not_start(job: int, reason: str) -> c.ChildEnded:
 def report_of(child: Turn) -> c.ChildEnded:
     """Makes the command that tells a parent how its child has ended."""
     state, ending = child.state, child.state.ending
-    assert state.parent and ending
+    assert state.parent
+    assert ending
     artifact = state.exit and state.exit.artifact
     error = None if ending.status == "completed" else f"Its child is {ending.status}. {ending.reason or ''}".strip()
     return c.ChildEnded(state.parent.job, error, child.read(artifact.value) if artifact else None, state.usage)
