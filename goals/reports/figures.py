@@ -1,5 +1,6 @@
 """What a report holds."""
 
+from array import array
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -12,6 +13,7 @@ from orchestrations.spec.durations import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS
 
 MOST_DAYS = 366
 YEARS = range(2000, 3000)
+_RUN = 200  # durations; a shorter run takes in the next
 
 
 Counted: TypeAlias = Literal[
@@ -59,24 +61,27 @@ class Period:
 
 
 class Durations:
+    """Keeps times in short sorted runs, since sorting a year of them as one list would double a report's cost."""
+
     def __init__(self) -> None:
-        self._all_ms: list[int] = []
-        self.total_ms = 0
+        self._runs: list[array[int]] = []
+        self.count = self.total_ms = 0
 
     def extend(self, more_ms: list[int]) -> None:
-        self._all_ms += more_ms
+        self.count += len(more_ms)
         self.total_ms += sum(more_ms)
+        short = self._runs.pop() if self._runs and len(self._runs[-1]) < _RUN else ()
+        if run := sorted([*short, *more_ms]):
+            self._runs.append(array("q", run))
 
     @classmethod
     def of_all(cls, parts: Iterable["Durations"]) -> "Durations":
         whole = cls()
         for part in parts:
-            whole.extend(part._all_ms)
+            whole._runs += part._runs
+            whole.count += part.count
+            whole.total_ms += part.total_ms
         return whole
-
-    @property
-    def count(self) -> int:
-        return len(self._all_ms)
 
     @property
     def median_ms(self) -> int | None:
@@ -92,16 +97,23 @@ class Durations:
 
     @property
     def longest_ms(self) -> int | None:
-        return max(self._all_ms, default=None)
+        return max((run[-1] for run in self._runs), default=None)
 
     def _percentile_ms(self, share: int) -> int | None:
         """Finds the shortest time within which that share of the durations lie, in the two units that a page shows."""
-        if not self._all_ms:
+        if not self.count:
             return None
-        self._all_ms.sort()
-        ms = self._all_ms[(self.count * share - 1) // 100]
+        ms = self._at((self.count * share - 1) // 100)
         unit_ms = HOUR_MS if ms >= DAY_MS else MINUTE_MS if ms >= HOUR_MS else SECOND_MS if ms >= SECOND_MS else 1
         return ms - ms % unit_ms
+
+    def _at(self, place: int) -> int:
+        """Finds the time that would stand at that place if all were in order."""
+        runs = self._runs
+        if len(runs) == 1:
+            return runs[0][place]
+        times_ms = range(min(run[0] for run in runs), max(run[-1] for run in runs) + 1)
+        return times_ms[bisect_right(times_ms, place, key=lambda ms: sum(bisect_right(run, ms) for run in runs))]
 
 
 @dataclass

@@ -53,12 +53,14 @@ def report_on(orchestration: Orchestration, period: Period) -> Report:
     report = Report(period, now_ms())
     if not keeping.catch_up(orchestration.pk, CATCH_UP_S):
         raise StillCounting
-    days = [defaultdict[str, list[int]](list) for _ in period.dates]
+    days: list[list[str]] = [[] for _ in period.dates]
     for start_ms, figures in _tallies(orchestration, period):
-        day = days[period.place_of(start_ms) or 0]
-        for name, values in _read_totals(figures).items():
-            day[name] += values
-    for sums, totals in zip(report.days, days, strict=True):
+        days[period.place_of(start_ms) or 0].append(figures)
+    for sums, tallies in zip(report.days, days, strict=True):  # a day at a time, which fits the processor's cache
+        totals = defaultdict[str, list[int]](list)
+        for figures in tallies:
+            for name, values in _read_totals(figures).items():
+                totals[name] += values
         for name, values in totals.items():
             _add(report, sums, values, *parts_of(name))
     latest = plans.published(orchestration.pk, orchestration.latest_version)

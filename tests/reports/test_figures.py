@@ -1,5 +1,6 @@
 """Every expected value here was worked out from the story, and none was copied from a report."""
 
+import random
 import re
 from datetime import date
 from html import unescape
@@ -175,6 +176,19 @@ def test_percentiles_read_as_those_of_the_exact_times(times_ms):
     for found_ms, percent in ((whole.median_ms, 50), (whole.ninetieth_ms, 90)):
         exact_ms = ordered[-(-len(ordered) * percent // 100) - 1]
         assert format_duration(found_ms, units=2) == format_duration(exact_ms, units=2)
+
+
+@pytest.mark.parametrize("each", [1, 70, 450])
+def test_the_figures_of_many_days_are_those_of_all_their_times_in_order(each):
+    chance, whole = random.Random(each), Durations()
+    days = [[chance.randrange(1_000) for _ in range(chance.randint(0, each))] for _ in range(30)]
+    for times_ms in days:
+        whole.extend(times_ms)
+    ordered = sorted(ms for times_ms in days for ms in times_ms)
+
+    exact = [ordered[-(-len(ordered) * percent // 100) - 1] for percent in (50, 90, 100)]
+    assert [whole.median_ms, whole.ninetieth_ms, whole.longest_ms] == exact
+    assert (whole.count, whole.mean_ms) == (len(ordered), sum(ordered) // len(ordered))
 
 
 def test_a_day_whose_midnight_is_skipped_begins_when_the_one_before_ends():
