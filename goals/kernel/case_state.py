@@ -6,6 +6,7 @@ from msgspec import field
 
 from goals.kernel.values import NULL, Frozen, Mutable, Value
 from orchestrations.spec.case_policy import MESSAGE, Priority
+from orchestrations.spec.updates import Score
 
 # What can come between a run and the messages that it was started for.
 Interruption: TypeAlias = Literal["reply", "takeover", "customer"]
@@ -57,6 +58,14 @@ class Envelope(Frozen):
     wakes: bool = True  # whether an inbox may take it
 
 
+class Rating(Frozen):
+    """What the customer thought of the case. A later one replaces it."""
+
+    score: Score
+    at_ms: int
+    comment: str = ""
+
+
 class Details(Frozen):
     case_id: str
     key: str
@@ -74,6 +83,9 @@ class Details(Frozen):
     repliers: tuple[str, ...] = ()  # those in `cc` who have answered one of our replies, and so get automatic ones too
     forbids_automatic_replies: bool = False  # as the requester's latest mail does
     snoozed_until_ms: int | None = None
+    tags: tuple[str, ...] = ()  # sorted, each as `tag_of` spells it
+    team: str | None = None
+    rating: Rating | None = None
 
 
 class Outbox(Frozen):

@@ -403,9 +403,22 @@ class Noted(Event, tag="case.noted"):
 
 
 class DetailsChanged(Event, tag="case.changed"):
-    change: Literal["assign", "escalate", "set", "take_over", "hand_back", "snooze", "summary", "subject", "requester"]
+    change: Literal[
+        "assign",
+        "escalate",
+        "set",
+        "take_over",
+        "hand_back",
+        "snooze",
+        "summary",
+        "subject",
+        "requester",
+        "assign_team",
+        "tag",
+        "rate",
+    ]
     details: Details
-    parts: tuple[str, ...] = ()  # which of them a `set` changed
+    parts: tuple[str, ...] = ()  # which of them a `set` changed; of a `tag`, those that it added or removed
     by_workflow: str | None = None
 
 

@@ -72,6 +72,8 @@ def _fold_conversation(case: CaseState, entry: Entry) -> None:
             _answer(case, event.answered, event.oldest_unanswered)
         case e.Noted(seq):
             case.tally, case.active_at_ms = replace(tally, last_seq=seq), entry.at_ms
+        case e.DetailsChanged("rate"):  # which keeps no idle case open
+            case.details = event.details
         case e.DetailsChanged():
             case.details = event.details
             case.active_at_ms = entry.at_ms if entry.actor or event.change == "snooze" else case.active_at_ms

@@ -176,7 +176,8 @@ def apply_limit(turn: Turn, reason: str) -> None:
 
 def notify(turn: Turn, to: str | None, text: str, *, escalation: bool = False) -> None:
     if to in (None, ASSIGNEE):
-        to = turn.case.details.assignee if turn.state.case else turn.state.started_by
+        case = turn.state.case
+        to = (case.details.assignee or case.details.team) if case else turn.state.started_by
     turn.emit(e.Notified(to or "", text, escalation))
 
 

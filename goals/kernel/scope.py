@@ -114,7 +114,7 @@ def _in_transcript(message: Message) -> str:
 def case_record(turn: Turn) -> dict[str, Json]:
     """Writes the case as expressions, the API and subscribers all see it."""
     state, case = turn.state, turn.case
-    details, ending = case.details, state.ending
+    details, ending, rating = case.details, state.ending, case.details.rating
     return {
         "case_id": details.case_id,
         "orchestration_id": state.orchestration_id,
@@ -129,6 +129,9 @@ def case_record(turn: Turn) -> dict[str, Json]:
         "cc": list(details.cc),
         "priority": details.priority,
         "assignee": details.assignee,
+        "team": details.team,
+        "tags": list(details.tags),
+        "rating": rating and {"score": rating.score, "comment": rating.comment, "at_ms": rating.at_ms},
         "taken_over": details.taken_over,
         "escalated_to": details.escalated_to,
         "fields": turn.read(details.fields) or {},

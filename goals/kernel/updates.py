@@ -9,7 +9,7 @@ from msgspec.structs import asdict, replace
 from goals.kernel import commands as c
 from goals.kernel import drafts, interruptions, moves, replies
 from goals.kernel import events as e
-from goals.kernel.case_state import Attachment, Details, Message
+from goals.kernel.case_state import Attachment, Details, Message, Rating
 from goals.kernel.commands import APPLIED, Outcome
 from goals.kernel.ledger import Settlement
 from goals.kernel.refusals import InvalidRequest, StateConflict, UnseenMessages
@@ -66,6 +66,13 @@ def behind(event: e.Event, before: Turn, message: Callable[[int], Message], key:
             update = u.Snooze(until_ms=details.snoozed_until_ms)
         case e.DetailsChanged("assign", details):
             update = u.Assign(assignee=details.assignee)
+        case e.DetailsChanged("assign_team", details):
+            update = u.AssignTeam(team=details.team)
+        case e.DetailsChanged("tag", details, changed):
+            added = [tag for tag in changed if tag in details.tags]
+            update = u.Tag(add=added, remove=[tag for tag in changed if tag not in added])
+        case e.DetailsChanged("rate", Details(rating=Rating(score, _, comment))):
+            update = u.Rate(score=score, comment=comment)
         case e.DetailsChanged("escalate", details):
             update = u.Escalate(to=details.escalated_to or "")
         case e.DetailsChanged("set", details):
@@ -233,6 +240,31 @@ def assign(turn: Turn, update: u.Assign) -> Outcome:
     return _change(turn, update, assignee=update.assignee or None)
 
 
+def assign_team(turn: Turn, update: u.AssignTeam) -> Outcome:
+    return _change(turn, update, team=(update.team or "").strip() or None)
+
+
+def tag(turn: Turn, update: u.Tag) -> Outcome:
+    """Adds and removes tags, also on a closed case."""
+    details, added, removed = turn.case.details, set(update.add or ()), set(update.remove or ())
+    if both := added & removed:
+        raise InvalidRequest(f"The tag `{min(both)}` is in both `add` and `remove`.")
+    tags = {*details.tags, *added} - removed
+    if len(tags) > max(limits.TAGS, len(details.tags)):
+        raise InvalidRequest(f"A case has at most {limits.TAGS} tags.")
+    if changed := tuple(sorted(tags.symmetric_difference(details.tags))):
+        turn.emit(e.DetailsChanged("tag", replace(details, tags=tuple(sorted(tags))), changed, turn.workflow_at_work))
+    return APPLIED
+
+
+def rate(turn: Turn, update: u.Rate) -> Outcome:
+    """Gives the case its one rating, open or closed. It is no message, so it wakes nothing and waits for no answer."""
+    details, rating = turn.case.details, Rating(update.score, turn.now_ms, (update.comment or "").strip())
+    if details.rating is None or replace(details.rating, at_ms=turn.now_ms) != rating:
+        turn.emit(e.DetailsChanged("rate", replace(details, rating=rating), (), turn.workflow_at_work))
+    return APPLIED
+
+
 def escalate(turn: Turn, update: u.Escalate) -> Outcome:
     turn.require_open()
     moves.escalate_case(turn, update.to, f"Escalated by {turn.workflow_at_work or turn.actor.name}")
@@ -296,6 +328,9 @@ def snooze(turn: Turn, update: u.Snooze) -> Outcome:
 
 _RULES: dict[type[u.Update], Callable[[Turn, Any], Outcome]] = {
     u.Assign: assign,
+    u.AssignTeam: assign_team,
+    u.Tag: tag,
+    u.Rate: rate,
     u.Escalate: escalate,
     u.SetDetails: set_details,
     u.TakeOver: take_over,

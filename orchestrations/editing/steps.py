@@ -13,7 +13,11 @@ from orchestrations.spec.updates import snooze_for
 
 
 def new_update(kind: str) -> Document:
-    fields: dict[str, Document] = {"assign": {"assignee": None}, "snooze": {"until_ms": snooze_for(DAY_MS)}}
+    fields: dict[str, Document] = {
+        "assign": {"assignee": None},
+        "assign_team": {"team": None},
+        "snooze": {"until_ms": snooze_for(DAY_MS)},
+    }
     return {"type": kind, **fields.get(kind, {})}
 
 

@@ -78,6 +78,8 @@ def _in_action(action: BaseAction | None) -> Iterator[_Named]:
                 yield "mcp" if "/" in entry.label else "tool", entry.tool and entry.tool.partition("/")[0]
         case UpdateAction(update={"to": str(name)} | {"assignee": str(name)}) if "{{" not in name:
             yield "addressee", name
+        case UpdateAction(update={"team": str(name)}) if "{{" not in name:
+            yield "addressee", name
 
 
 def _in_wait(wait: WaitSpec | None) -> Iterator[_Named]:

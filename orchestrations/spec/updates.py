@@ -5,7 +5,7 @@ A new one also needs its rule in `goals.kernel.updates`, and words for its event
 
 import re
 from email.utils import getaddresses
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Literal, TypeAlias, get_args
 
 from pydantic import AfterValidator, Field, ValidationError
 from pydantic_core import ErrorDetails
@@ -15,6 +15,7 @@ from orchestrations.errors import Invalid
 from orchestrations.spec.case_policy import Priority
 from orchestrations.spec.documents import Json
 from orchestrations.spec.shapes import Instant, Key, Line, Reason, Shape, Word, described
+from orchestrations.spec.tags import Tags
 
 _ADDRESS = re.compile(r"[^\s\x00-\x1f@<>()\[\],;:\\\"]{1,64}@[^\s\x00-\x1f@<>()\[\],;:\\\"]{1,253}")
 
@@ -30,6 +31,8 @@ def one_address(text: str) -> str:
 Seq = Annotated[int, Field(ge=0, le=limits.COUNT)]
 Address = Annotated[Line, AfterValidator(one_address)]
 Addresses = Annotated[list[Address], Field(max_length=limits.IN_COPY)]
+Score: TypeAlias = Literal["good", "bad"]
+SCORES: tuple[Score, ...] = get_args(Score)
 
 
 class InvalidUpdate(Invalid):
@@ -76,6 +79,28 @@ class Assign(Update):
     name, label, done, icon = "assign", "It is assigned", "Assignee changed", "user"
     as_step = "Assign the case"
     assignee: Word | None = Field(title="To")
+
+
+class AssignTeam(Update):
+    name, label, done, icon = "assign_team", "It is assigned to a team", "Team changed", "users"
+    as_step = "Assign it to a team"
+    team: Word | None = Field(title="Team")
+
+
+class Tag(Update):
+    """Names what changes and not the whole list, so two people who tag at once lose nothing."""
+
+    name, label, done, icon = "tag", "It is tagged", "Tags changed", "tag"
+    as_step = "Change its tags"
+    add: Tags | None = None
+    remove: Tags | None = None
+
+
+class Rate(Update):
+    name, label, done, icon = "rate", "The customer rates it", "Rating recorded", "gauge"
+    as_step = "Record the customer's rating"
+    score: Score = Field(title="Rating")
+    comment: Line | None = None
 
 
 class Escalate(Update):

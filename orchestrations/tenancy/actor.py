@@ -46,3 +46,5 @@ class Actor(Struct, frozen=True):
 
 # Timers and workers act under the empty name, which no user can have.
 ENGINE = Actor("", Role.ADMIN)
+# Whoever follows a rating's link. It is given nothing but that rating to make, and no user can have its name.
+CUSTOMER = Actor("(customer)", Role.OPERATOR)

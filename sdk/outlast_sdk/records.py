@@ -37,6 +37,9 @@ class Case(TypedDict):
     requester: str | None
     priority: str
     assignee: str | None
+    team: str | None
+    tags: list[str]
+    rating: dict[str, Any] | None
     taken_over: bool
     fields: dict[str, Any]
     summary: str

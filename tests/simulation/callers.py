@@ -96,6 +96,7 @@ class Callers:
         rng, key, box = self.rng, self.key(), self.box
         seen, draft = self.near(len(box.conversation)), drafts.current(box.state)
         changes = [u.Snooze(until_ms=box.now_ms + rng.choice([1, 60_000])), u.Reopen()]
+        changes += [u.Tag(add=["vip"]), u.Rate(score="bad")]
         changes += [u.Reply(text="Back again", seen_seq=seen, reopen=True)]
         if draft:
             changes = [u.Reply(text="Edited", seen_seq=seen, draft_id=draft.draft_id)] * 3 + [u.DiscardDraft()]

@@ -26,6 +26,12 @@ FILLED_IN = {
         {"priority.$mode": "$expression", "priority": "{{ input.p }}", "cc": "a@x.org, {{ ['b', 'c'][0] }}@x.org"},
         {"priority": "{{ input.p }}", "cc": ["a@x.org", "{{ ['b', 'c'][0] }}@x.org"]},
     ),
+    "assign_team": ({"team": "{{ input.team }}"}, {"team": "{{ input.team }}"}),
+    "tag": (
+        {"add": "vip, {{ input.topic }}", "remove": "new"},
+        {"add": ["vip", "{{ input.topic }}"], "remove": ["new"]},
+    ),
+    "rate": ({"score": "good", "comment": "{{ input }}"}, {"score": "good", "comment": "{{ input }}"}),
     "take_over": ({}, {}),
     "hand_back": ({}, {}),
     "snooze": ({"until_ms": "2 h"}, {"until_ms": "{{ now_ms + 7200000 }}"}),

@@ -140,7 +140,9 @@ _CASES: dict[str, Shape] = {
     "Case": {
         **fields("text", "case_id key goal_id status priority summary"),
         **_IN_VERSION,
-        **fields("text?", "close_reason subject requester assignee escalated_to"),
+        **fields("text?", "close_reason subject requester assignee team escalated_to"),
+        "tags": ["text"],
+        "rating": OrNull({**fields("text", "score comment"), "at_ms": "int"}),
         "cc": ["text"],
         "taken_over": "bool",
         "fields": "object",

@@ -30,6 +30,7 @@ from orchestrations.clock import now_ms
 from orchestrations.spec import updates as u
 from orchestrations.spec.case_policy import MESSAGE, PRIORITIES, REPLY
 from orchestrations.spec.documents import digest, oversize
+from orchestrations.spec.tags import checked_tag, tags_in
 
 ALREADY_DONE = "That had already gone through."
 DRAFT_GONE = "Not sent: that draft has been withdrawn, sent or discarded. Whatever you typed is kept."
@@ -41,6 +42,8 @@ _TRIALS: dict[str, dict[str, Any]] = {
     "reply": {"text": "…", "reopen": True},
     "note": {"text": "…"},
     "assign": {"assignee": None},
+    "assign_team": {"team": None},
+    "rate": {"score": "good"},
     "escalate": {"to": "…"},
     "snooze": {"until_ms": None},
 }
@@ -55,6 +58,17 @@ class MessageField(TextField):
             raise forms.ValidationError(too_large)
 
 
+class TagsField(forms.Field):
+    def __init__(self) -> None:
+        super().__init__(required=False)
+
+    def to_python(self, value: str | None) -> list[str]:
+        try:
+            return [checked_tag(tag) for tag in tags_in(value or "")]
+        except ValueError as error:
+            raise forms.ValidationError(f"{str(error).capitalize()}.") from None
+
+
 class UpdateForm(forms.Form):
     seen_seq = forms.IntegerField(min_value=0, max_value=limits.COUNT, required=False)
     text = MessageField()
@@ -62,6 +76,9 @@ class UpdateForm(forms.Form):
     cc = AddressesField("In copy")
     reopen = forms.BooleanField(required=False)
     assignee = forms.CharField(max_length=limits.KEY_CHARS, required=False, empty_value=None)
+    team = forms.CharField(max_length=limits.KEY_CHARS, required=False, empty_value=None)
+    add = TagsField()
+    remove = TagsField()
     to = forms.CharField(max_length=limits.KEY_CHARS, error_messages={"required": "Choose a team or a person."})
     priority = forms.ChoiceField(choices=[(level, level) for level in PRIORITIES])
     reason = TextField(max_length=limits.REASON_CHARS, required=False, empty_value=None)

@@ -19,6 +19,7 @@ from orchestrations import library, limits, plans
 from orchestrations.models import Orchestration
 from orchestrations.spec.case_policy import PRIORITIES
 from orchestrations.spec.durations import DAY_MS, format_duration
+from orchestrations.spec.updates import SCORES
 
 LONGEST_MS = 3_660 * DAY_MS
 
@@ -41,6 +42,8 @@ class CueForm(forms.Form):
         super().__init__(data, initial=initial)
         if kind.text_is == "priority":
             self.fields["text"] = forms.ChoiceField(choices=[(level, level.capitalize()) for level in PRIORITIES])
+        elif kind.text_is == "score":
+            self.fields["text"] = forms.ChoiceField(choices=[(score, score.capitalize()) for score in SCORES])
         elif kind.text_is == "prose":
             self.fields["text"] = TextField(max_length=limits.REASON_CHARS)
         elif kind.text_is == "duration":

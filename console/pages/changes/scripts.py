@@ -21,6 +21,7 @@ from orchestrations.spec import updates
 from orchestrations.spec.case_policy import MESSAGE
 from orchestrations.spec.documents import oversize
 from orchestrations.spec.durations import DAY_MS, HOUR_MS, parse_duration
+from orchestrations.spec.tags import tags_in
 
 MAX_CUES = 100
 
@@ -32,7 +33,7 @@ class Kind:
     words: str
     icon: str
     text_label: str = ""  # of the one thing that it needs, if it needs one
-    text_is: Literal["prose", "name", "priority", "duration"] = "name"
+    text_is: Literal["prose", "name", "priority", "score", "duration"] = "name"
     values_label: str = ""
 
 
@@ -45,13 +46,17 @@ def _kind_of(update: type[updates.Update]) -> Kind:
     label = update.model_fields[needed].title or "" if needed else ""
     if needed == "until_ms":
         return Kind(update.label, update.icon, "For", "duration")
-    return Kind(update.label, update.icon, label, "prose" if needed == "text" else "name")
+    return Kind(
+        update.label, update.icon, label, "prose" if needed == "text" else "score" if needed == "score" else "name"
+    )
 
 
 KINDS = {
     MESSAGE: Kind("The customer writes", "message-square", "Message", "prose", "Data sent with it"),
     "event": Kind("Another event arrives", "zap", "Type of event", values_label="Data sent with it"),
     **{name: _kind_of(update) for name, update in updates.UPDATES.items() if update is not updates.SetDetails},
+    "tag": Kind("It is tagged", "tag", "Tags"),
+    "untag": Kind("Tags are removed", "tag", "Tags"),
     "priority": Kind("The priority changes", "flag", "Priority", "priority"),
     "fields": Kind("Fields are set", "tag", values_label="Fields"),
 }
@@ -76,6 +81,10 @@ class Cue(msgspec.Struct):
             return c.Receive(key, text, payload=payload)
         if self.kind in ("priority", "fields"):
             return c.Update(key, updates.read({"type": "set", self.kind: text or self.values}))
+        if self.kind in ("tag", "untag"):
+            return c.Update(
+                key, updates.read({"type": "tag", "add" if self.kind == "tag" else "remove": tags_in(text)})
+            )
         needed = _needed_by(updates.UPDATES[self.kind])
         value = start_at_ms + self.after_ms + parse_duration(text) if self.looks.text_is == "duration" else text
         return c.Update(key, updates.read({"type": self.kind, **({needed: value} if needed else {})}))

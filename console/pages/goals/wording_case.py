@@ -10,6 +10,7 @@ from goals.kernel.case_state import Interruption
 from goals.kernel.events import Entry
 from orchestrations.spec.case_policy import MESSAGE
 from orchestrations.spec.durations import format_duration
+from orchestrations.tenancy.actor import CUSTOMER
 
 _OVERTAKERS = {
     "customer": "the customer wrote again",
@@ -97,6 +98,14 @@ def _reply(event: e.Replied, actor: str) -> str:
     return "Answered automatically" if event.answered else "Automatic message sent"
 
 
+def _tagging(event: e.DetailsChanged) -> str:
+    added = [tag for tag in event.parts if tag in event.details.tags]
+    done = {"added": added, "removed": [tag for tag in event.parts if tag not in added]}
+    return " and ".join(
+        f"{verb} the {'tags' if len(tags) > 1 else 'tag'} {', '.join(tags)}" for verb, tags in done.items() if tags
+    )
+
+
 def _change(event: e.DetailsChanged, actor: str, who: str, at_ms: int) -> Words:
     details = event.details
     match event.change:
@@ -105,6 +114,16 @@ def _change(event: e.DetailsChanged, actor: str, who: str, at_ms: int) -> Words:
         case "assign":
             took = details.assignee == actor
             return news(f"{who} took the case" if took else f"{who} assigned it to {details.assignee}", "user-check")
+        case "assign_team" if details.team is None:
+            return news(f"{who} took it away from its team", "users")
+        case "assign_team":
+            return news(f"{who} assigned it to the team {details.team}", "users")
+        case "tag":
+            return news(f"{who} {_tagging(event)}", "tag")
+        case "rate" if rating := details.rating:
+            text = "The customer rated it" if actor == CUSTOMER.name else f"{who} recorded the customer's rating:"
+            tone = "success" if rating.score == "good" else "danger"
+            return news(f"{text} {rating.score}", "gauge", tone, rating.comment)
         case "escalate":
             text = f"{who} escalated it" if actor or event.by_workflow else "Escalated"
             return news(f"{text} to {details.escalated_to}", "arrow-up-right", "warning")

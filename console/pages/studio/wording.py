@@ -52,7 +52,7 @@ _GOAL_FIELDS = ("goal_id", "objective", "metadata", "hop_count")
 _CASE_FIELDS = (
     *("batch", "recent", "key", "subject", "priority", "assignee", "fields", "summary", "unanswered", "clocks"),
     *("taken_over", "escalated_to", "generation", "case_id", "created_at_ms"),
-    *("transcript", "requester", "cc", "draft", "snoozed_until_ms"),
+    *("transcript", "requester", "cc", "draft", "snoozed_until_ms", "tags", "team", "rating"),
 )
 
 

@@ -13,7 +13,7 @@ from orchestrations.spec import templates
 from orchestrations.spec.case_policy import PRIORITIES
 from orchestrations.spec.documents import Json, as_text
 from orchestrations.spec.durations import DAY_MS, format_duration, parse_duration
-from orchestrations.spec.updates import UPDATES, snooze_for, snooze_span_ms
+from orchestrations.spec.updates import SCORES, UPDATES, snooze_for, snooze_span_ms
 
 _REVIEW = {"always": "Always", "if": "If a condition holds", "never": "Never: it is sent at once"}
 _SNOOZE = {"for": "For a time", "until": "Until a time from an expression", "end": "No longer: end the snooze"}
@@ -64,8 +64,17 @@ def _field(slot: Slot, name: str, label: str, offers: Offers, *, is_required: bo
         case "fields":
             return [values.value(slot, label, "Stay as they are", only=("null", "object", "string"))]
         case "cc":
-            shown = ", ".join(map(as_text, held)) if isinstance(held := slot.get(""), list) else as_text(held)
-            return [_line(slot, "In copy", shown, _addresses, placeholder=_KEPT, help="Addresses, with commas.")]
+            return [_list(slot, "In copy", placeholder=_KEPT, help="Addresses, with commas.")]
+        case "add" | "remove":
+            return [_list(slot, label, placeholder="None", help="Tags, with commas.")]
+        case "team":
+            control = _line(slot, label, as_text(slot.get()), str.strip, placeholder="No team")
+            control.suggestions, control.apply = offers.teams, lambda typed: slot.set(typed.strip() or None)
+            return [control]
+        case "score":
+            return [_line(slot, label, as_text(slot.get()), str.strip, suggestions=list(SCORES))]
+        case "comment":
+            return [inputs.template(slot, label, placeholder="None")]
         case "assignee":
             control = _line(slot, label, as_text(slot.get()), str.strip, placeholder="Nobody")
             control.suggestions, control.apply = offers.people, lambda typed: slot.set(typed.strip() or None)
@@ -82,8 +91,13 @@ def _line(slot: Slot, label: str, shown: str, read: Callable[[str], Json], **opt
     return inputs.parsed(slot, label, shown, read, code="template", problem=problem, **options)
 
 
-def _addresses(typed: str) -> Json:
-    """Reads addresses with commas. One expression by itself gives the whole list."""
+def _list(slot: Slot, label: str, **options: Any) -> Control:
+    shown = ", ".join(map(as_text, held)) if isinstance(held := slot.get(""), list) else as_text(held)
+    return _line(slot, label, shown, _entries, **options)
+
+
+def _entries(typed: str) -> Json:
+    """Reads a list with commas. One expression by itself gives the whole list."""
     if templates.is_one_expression(typed.strip()):
         return typed.strip()
     return [it.strip() for it in _COMMA_OUTSIDE_BRACES.split(typed) if it.strip()]
