@@ -75,6 +75,7 @@ EXPORTED = [
     Table("orchestrations.orchestration"),
     Table("orchestrations.version", "orchestration__workspace"),
     Table("changes.savedscript", "orchestration__workspace"),
+    Table("goals.customer"),
     Table(CASE, without=("goal_id",)),  # which is its newest
     Table(GOAL, without=("is_counted",)),
     Table("goals.event", "goal__workspace"),

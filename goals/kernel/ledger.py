@@ -25,6 +25,14 @@ class Delivered:
     payload: Json
 
 
+@dataclass(frozen=True)
+class Who:
+    """A case's customer, as far as its events tell. Either part may be empty."""
+
+    address: str = ""
+    name: str = ""
+
+
 class Lookup(Protocol):
     """Read-only, and about one goal and its case."""
 
@@ -84,6 +92,7 @@ class Ledger:
     memories: list[Memory] = field(default_factory=list)
     settlements: list[Settlement] = field(default_factory=list)
     failed_replies: list[int] = field(default_factory=list)  # what these answered is unanswered again
+    introduction: Who | None = None  # where this command is the first to tell of the customer
 
 
 def envelope_of(message: Message) -> Envelope:

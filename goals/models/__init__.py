@@ -5,6 +5,7 @@ constraint, whose check would cost each command a look-up per row.
 """
 
 from goals.models.cases import Attachment, Case, Memory, Message, SearchText
+from goals.models.customers import Customer
 from goals.models.goals import (
     NO_GOAL,
     BellItem,
@@ -27,6 +28,7 @@ __all__ = [
     "BellItem",
     "Case",
     "CountedGoal",
+    "Customer",
     "Due",
     "Event",
     "Gate",

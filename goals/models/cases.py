@@ -21,6 +21,9 @@ class Case(models.Model):
         "goals.Goal", models.DO_NOTHING, null=True, related_name="+", db_index=False, db_constraint=False
     )
 
+    customer_address = models.TextField(blank=True, db_default="")  # a `Customer`'s
+    customer_name = models.TextField(blank=True, db_default="")  # of one who has no address
+
     # Copied from that state, for lists.
     status = models.CharField(max_length=8, db_default="open")
     subject = models.TextField(blank=True, db_default="")
@@ -47,6 +50,7 @@ class Case(models.Model):
         ]
         indexes = [
             models.Index(fields=["workspace", "id"], name="cases_newest_first"),
+            models.Index(fields=["workspace", "customer_address", "id"], name="cases_of_a_customer"),
             # One for each view of the queue, so that a page of it costs the same whatever the number of cases.
             models.Index(fields=["workspace", "due_at_ms", "id"], condition=_OPEN, name="cases_open"),
             models.Index(fields=["workspace", "assignee", "due_at_ms", "id"], condition=_OPEN, name="cases_of_someone"),

@@ -11,6 +11,7 @@ from goals.live import topics, wakes
 from goals.mail import erased
 from goals.models import Case, Goal, Receipt
 from goals.reports import keeping
+from goals.store import customers
 from goals.webhooks.models import IncomingDelivery
 
 
@@ -24,6 +25,7 @@ def remove_cases(workspace_pk: int, case_pks: Collection[int]) -> None:
         remove_goals(workspace_pk, goal_pks)
         goal_pks = child_pks
     Receipt.objects.filter(owner__in=cases.values("case_id")).delete()
+    customers.forget_unless_needed(workspace_pk, set(cases.values_list("customer_address", flat=True)), case_pks)
     cases.only("pk").delete()
 
 

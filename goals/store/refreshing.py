@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from goals import models
 from goals.kernel import codec
 from goals.kernel.agenda import Due, agenda
-from goals.store import due, reading, rows, sql
+from goals.store import customers, due, reading, rows, sql
 from orchestrations.clock import now_ms
 from orchestrations.spec.formats import FORMAT
 
@@ -51,4 +51,5 @@ def _refresh(workspace_pk: int, goal_id: str) -> None:
     writes.add("UPDATE goals_record SET workspace_id = %s WHERE goal_id = %s", [workspace_pk, keys.goal_pk])
     if state.case and not state.case.superseded and keys.case_pk is not None:
         writes.update("goals_case", keys.case_pk, rows.case_columns(state, state.case))
+        customers.fill_in(keys, state)
     writes.send()

@@ -13,7 +13,7 @@ from goals.kernel.decide import Decision
 from goals.kernel.ledger import Ledger
 from goals.kernel.state import State, Wait
 from goals.queries.recipients import recipients
-from goals.store import memories, outgoing, rows, search, sql
+from goals.store import customers, memories, outgoing, rows, search, sql
 from goals.store.rows import GoalKeys
 from goals.store.sql import Writes
 from goals.webhooks import pending_deliveries
@@ -127,7 +127,8 @@ def _append(writes: Writes, keys: GoalKeys, state: State, ledger: Ledger) -> Non
         _index(writes, keys.workspace_pk, keys.case_pk, state.case.details, ledger)
         outgoing.track_replies(keys, state.case.details.requester or "", ledger)
         if not state.case.superseded:
-            writes.update("goals_case", keys.case_pk, mine | rows.case_columns(state, state.case))
+            whose = customers.changed_columns(writes, keys, state, ledger)
+            writes.update("goals_case", keys.case_pk, mine | whose | rows.case_columns(state, state.case))
 
 
 def _notify(keys: GoalKeys, entry: e.Entry, event: e.Notified) -> None:

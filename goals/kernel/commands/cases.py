@@ -30,6 +30,7 @@ class Receive(FromAnyService):
     for_person: bool = False  # no workflow may answer it
     passed_dmarc: bool = False
     forbids_automatic_replies: bool | None = None  # from now on; only the requester's own mail says
+    name: str | None = None  # the customer's
 
     def idempotency_key(self) -> IdempotencyKey:
         """Keys the event by its id and content.

@@ -7,8 +7,8 @@ from itertools import accumulate, takewhile
 from msgspec.structs import replace
 
 from goals.kernel import commands as c
+from goals.kernel import customers, ids, moves, replies, updates
 from goals.kernel import events as e
-from goals.kernel import ids, moves, replies, updates
 from goals.kernel.case_state import Batch, CaseState, Message, Pending, Windows
 from goals.kernel.commands import Outcome
 from goals.kernel.refusals import InvalidRequest
@@ -38,6 +38,9 @@ def receive(turn: Turn, command: c.Receive) -> Outcome:
         for_person=command.for_person and command.type == MESSAGE,
         passed_dmarc=command.passed_dmarc,
     )
+    known, is_first = turn.case.details.requester, command.type == MESSAGE and not turn.case.tally.last_message_seq
+    if is_first or message.seq == 1 or (command.requester and not known):
+        turn.ledger.introduction = customers.introduced_by(message, known or command.requester, command.name)
     replies.record_event(turn, message)
     replies.take_addresses(turn, command)
     if command.subject and not turn.case.details.subject:
