@@ -40,7 +40,7 @@ histories: .venv/installed
 
 # Needs uv. Versions that are already locked stay, unless you pass UPGRADE=--upgrade.
 lock:
-	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 $(UPGRADE) \
+	uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 $(UPGRADE) \
 		--quiet --no-header --no-annotate --output-file requirements.lock
 
 system-programs:

@@ -8,6 +8,7 @@ from functools import partial
 
 from django.db import DatabaseError, InterfaceError, transaction
 
+from goals import traces
 from goals.kernel import commands as c
 from goals.kernel.agenda import agenda
 from goals.kernel.case_state import Details
@@ -261,6 +262,10 @@ def _finish(
     if decision.ledger.entries:
         woken += [topics.goal(state.goal_id), topics.workspace(keys.workspace_pk)]
     transaction.on_commit(partial(_announce, decision, woken, calls), robust=True)
+    if spans := traces.spans():
+        began_ms = decision.ledger.entries[0].at_ms if decision.ledger.entries else now_ms()
+        traced = type(command).__name__, before and before.state, decision, began_ms, traces.caller.get()
+        transaction.on_commit(partial(spans.committed, *traced), robust=True)
 
     view, outcome = Turn(state, actor, now_ms(), StoredLookup(keys)), decision.outcome
     if then := decision.then:

@@ -1,5 +1,6 @@
 import re
 import tomllib
+from itertools import chain
 
 import pytest
 from django.apps import apps
@@ -24,7 +25,7 @@ def test_the_lock_file_is_plain_pins_that_satisfy_every_dependency():
 
     assert all(re.fullmatch(r"[\w.-]+==[\w.]+( ; [^/]+)?", line) for line in lines)
     pins = dict(line.split()[0].split("==") for line in lines)
-    for requirement in map(Requirement, project["dependencies"] + project["optional-dependencies"]["dev"]):
+    for requirement in map(Requirement, chain(project["dependencies"], *project["optional-dependencies"].values())):
         assert pins[canonicalize_name(requirement.name)] in requirement.specifier
 
 

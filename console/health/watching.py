@@ -11,6 +11,7 @@ from django.http import HttpRequest, HttpResponseBase
 
 from console.health.heartbeat import heartbeat
 from console.logs import current_path
+from goals import traces
 from goals.store.logs import current_goal
 
 _GOAL_IN_PATH = re.compile(r"/goals/(goal-[\w-]{1,32})(?:/|$)", re.ASCII)
@@ -27,6 +28,7 @@ class Requests:
         named = _GOAL_IN_PATH.search(request.path_info)
         current_goal.set(named[1] if named else "")
         current_path.set(request.path_info)
+        traces.caller.set(request.META.get("HTTP_TRACEPARENT", ""))
         response = self.get_response(request)
         took_us, status = (time.perf_counter_ns() - started_ns) // 1000, response.status_code
         heartbeat.count("requests", f"{status // 100}xx")

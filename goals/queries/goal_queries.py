@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from django.db.models import QuerySet
 
-from goals import models
+from goals import models, traces
 from goals.kernel import ids
 from goals.kernel.commands import IdempotencyKey
 from goals.kernel.events import Entry
@@ -142,6 +142,12 @@ class OpenJob:
     run: Run
     step_id: str
     step: StepState
+
+    @property
+    def tracing(self) -> dict[str, str]:
+        """Gives the `traceparent` of the attempt, if traces are on."""
+        spans, goal_id = traces.spans(), self.view.state.goal_id
+        return {"traceparent": spans.traceparent(goal_id, self.run.number, self.step_id, self.step)} if spans else {}
 
     @staticmethod
     def find(view: Turn, number: int) -> "OpenJob | None":

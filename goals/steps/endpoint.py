@@ -70,7 +70,7 @@ class Endpoint:
             return egress.send(
                 method,
                 url,
-                headers={**kind, **(headers or {}), **self._credentials},
+                headers={**kind, **self._allowance.tracing, **(headers or {}), **self._credentials},
                 body=body,
                 timeout_ms=self._allowance.left_ms(),
                 max_bytes=max_bytes,

@@ -183,7 +183,8 @@ class Session:
         raise Failed(f"`{self._connection.name}` lists more than {TOOL_PAGES} pages of tools.")
 
     def call(self, tool: str, arguments: dict[str, Json], effect_key: str) -> ToolResult:
-        params = {"name": tool, "arguments": arguments, "_meta": {"outlast/effect_key": effect_key}}
+        meta = {"outlast/effect_key": effect_key, **self._allowance.tracing}
+        params = {"name": tool, "arguments": arguments, "_meta": meta}
         name = tool if re.fullmatch(r"[\w./-]+", tool, re.ASCII) else f"=?base64?{b64encode(tool.encode()).decode()}?="
         self._allowance.take_turn(self._connection)
         result = self._ask("tools/call", params, ToolResult, {"Idempotency-Key": effect_key, "Mcp-Name": name})

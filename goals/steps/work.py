@@ -1,7 +1,7 @@
 """What an executor is handed, and what it hands back."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, TypeAlias
 
@@ -75,6 +75,7 @@ class Allowance:
 
     length_ms: int
     pace: Pacer | None = None
+    tracing: Mapping[str, str] = field(default_factory=dict)  # the attempt's `traceparent`, if traces are on
     _started_at_s: float = field(default_factory=time.monotonic)
 
     def take_turn(self, connection: Connection) -> None:
@@ -103,9 +104,10 @@ class Work:
     needs_prices: bool = False  # so that the goal's cost budget can be kept
     history: History | None = None
     pace: Pacer | None = None
+    tracing: Mapping[str, str] = field(default_factory=dict)
 
     def allowance(self, default_ms: int) -> Allowance:
-        return Allowance(self.step.timeout_ms or default_ms, self.pace)
+        return Allowance(self.step.timeout_ms or default_ms, self.pace, self.tracing)
 
     def connection(self, name: str, kind: Connection.Kind) -> Connection:
         found = next((connection for connection in self.connections if connection.name == name), None)

@@ -151,7 +151,8 @@ def _work(held: HeldJob, view: Turn) -> Work:
     assert found is not None
     assert found.step.job is not None
     effect_key, history = ids.of("effect", held.goal_id, held.job), reference.history_for(view, found.step.job)
-    return work_for(found, held.workspace_pk, effect_key, partial(_record, held), history)
+    work = work_for(found, held.workspace_pk, effect_key, partial(_record, held), history)
+    return replace(work, tracing=found.tracing)
 
 
 def work_for(

@@ -65,4 +65,5 @@ class Task:
     input: Any
     attempt: int
     effect_key: str  # the same for every attempt, so pass it on as an idempotency key
+    traceparent: str | None = None  # of this attempt, if the server sends traces
     lost: threading.Event = field(default_factory=threading.Event)  # set once the task is no longer this worker's

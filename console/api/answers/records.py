@@ -131,6 +131,7 @@ _GOALS: dict[str, Shape] = {
         "input": "json",
         "attempt": "int",
         "lease": "text?",
+        "traceparent?": "text",
         "held": "bool",
         "new_messages": ["Message"],
     },

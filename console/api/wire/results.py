@@ -82,6 +82,7 @@ def task(open_job: OpenJob, lease: str | None = None) -> Json:
         "lease": lease,
         "held": step.is_held,
         "new_messages": [message_record(one) for one in interruptions.news(view)] if step.is_held else [],
+        **open_job.tracing,
     }
 
 
