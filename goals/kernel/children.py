@@ -36,7 +36,8 @@ def call(turn: Turn, run: Run, step: Step, action: GoalAction, fill: Filler) -> 
         return None
     job = Job(state.job_count + 1, "goal", turn.keep(request), acts=True)
     share = (None, None) if action.detach else _share(turn, run, step.node_id)
-    child = Child(ids.goal_of_job(state.goal_id, job.number), is_detached=action.detach, share=share)
+    is_recursive = action.orchestration_id == state.orchestration_id
+    child = Child(ids.goal_of_job(state.goal_id, job.number), "starting", action.detach, is_recursive, share)
     turn.emit(e.ChildCalled(run.number, step.node_id, job, child))
     return None
 

@@ -90,6 +90,7 @@ class Child(Frozen):
     goal_id: str
     stage: Literal["starting", "started", "stopping", "stopped"] = "starting"
     is_detached: bool = False
+    is_recursive: bool = False  # it is of its parent's own orchestration
     share: tuple[int | None, int | None] = (None, None)  # of its parent's tokens and cost, set aside until it ends
 
 

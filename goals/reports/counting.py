@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from goals.kernel import events as e
 from goals.kernel.case_state import Clock
 from goals.kernel.journal import HANDED_OVER_TOO_EARLY
-from goals.kernel.values import Usage
+from goals.kernel.run_state import Child
+from goals.kernel.values import NO_USAGE, Usage
 from goals.reports.facts import Fact, Figure, Subject
 from orchestrations.spec.case_policy import MESSAGE
 from orchestrations.spec.plan import Plan
 
 # The only events that the counters need, and those that they need only when their JSON holds one of some words.
 EVENTS = (
-    *(e.Started, e.Ended, e.Closing, e.RunStarted, e.WaitOpened, e.StepFailed),
+    *(e.Started, e.Ended, e.Closing, e.RunStarted, e.WaitOpened, e.StepFailed, e.ChildCalled),
     *(e.ClockStarted, e.ClockStopped, e.ClockBreached, e.ClockResumed),
     *(e.StepDrafted, e.StepCancelled, e.DraftDiscarded, e.Replied, e.Dismissed, e.Overtaken),
 )
@@ -33,6 +34,23 @@ class _Round:
     breached: bool = False
 
 
+class _Spending:
+    """Tells what a goal's own steps spent from what its children did, which are counted as goals themselves."""
+
+    def __init__(self) -> None:
+        self._children: dict[tuple[int, str], Child] = {}
+
+    def take(self, event: e.StepEvent) -> tuple[Usage, Usage]:
+        """Gives what an event adds to its orchestration's total, and what to its node and its workflow."""
+        if isinstance(event, e.ChildCalled):
+            self._children[event.run, event.step_id] = event.child
+        if not isinstance(event, e.StepCompleted | e.StepFailed | e.StepProgressed | e.StepCancelled):
+            return NO_USAGE, NO_USAGE
+        if (child := self._children.pop((event.run, event.step_id), None)) is None:
+            return event.usage, event.usage
+        return NO_USAGE, NO_USAGE if child.is_recursive else event.usage
+
+
 class GoalCounter:
     """Takes one goal's events in order. Where retention has removed the early ones, what they began is left out."""
 
@@ -42,6 +60,7 @@ class GoalCounter:
         self._stay: tuple[str, int] | None = None
         self._node_of_run: dict[int, str] = {}
         self._rounds: dict[str, _Round] = {}
+        self._spending = _Spending()
 
     def take(self, at_ms: int, event: e.Event) -> None:
         match event:
@@ -64,10 +83,11 @@ class GoalCounter:
                 self._close_clocks(at_ms)
             case e.Ended():
                 self._end(event, at_ms)
-            case e.StepCompleted() | e.StepFailed() | e.StepProgressed():
-                self._facts += _spent(at_ms, event.usage)
+            case e.StepEvent():
+                own, with_children = self._spending.take(event)
+                self._facts += _spent(at_ms, own)
                 if event.run in self._node_of_run:
-                    self._facts += _spent(at_ms, event.usage, "node", self._node_of_run[event.run])
+                    self._facts += _spent(at_ms, with_children, "node", self._node_of_run[event.run])
 
     def finish(self) -> None:
         for last in self._rounds.values():
@@ -126,6 +146,7 @@ class WorkflowCounter:
         self._run = 0  # the one at hand
         self._drafted: set[str] = set()  # its steps whose drafts wait
         self._has_handed_over = False
+        self._spending = _Spending()
 
     def take(self, at_ms: int, event: e.Event) -> None:
         match event:
@@ -148,8 +169,9 @@ class WorkflowCounter:
                 self._hand_over(at_ms)
         if isinstance(event, e.StepCompleted | e.StepCancelled | e.StepFailed) and event.run == self._run:
             self._drafted.discard(event.step_id)
-        if isinstance(event, e.StepCompleted | e.StepFailed | e.StepProgressed) and event.run in self._workflows:
-            self._add(at_ms, event.run, _spent(at_ms, event.usage, "workflow", self._workflows[event.run]))
+        if isinstance(event, e.StepEvent) and event.run in self._workflows:
+            _, with_children = self._spending.take(event)
+            self._add(at_ms, event.run, _spent(at_ms, with_children, "workflow", self._workflows[event.run]))
 
     def _pass_over(self, at_ms: int, drafts: int) -> None:
         if drafts > 0:

@@ -72,14 +72,23 @@ def _batches(policy: Retention) -> Iterator[None]:
 
 
 def _is_over(before_ms: int) -> Q:
-    """Matches the goals that ended before then, need no attention, and have nothing left to run or send."""
+    """Matches the goals that ended before then, need no attention, and have nothing left to run or send.
+
+    A child stays while it has children, since erasing a case finds them through it.
+    """
     return Q(
+        Q(parent_id=None) | ~Exists(_children()),
         ~Exists(Due.objects.filter(goal=OuterRef("pk"))),
         ~Q(goal_id__in=Delivery.objects.filter(due_at_ms__isnull=False).values("goal_id")),
         status__in=END_STATUSES,
         updated_at_ms__lt=before_ms,
         attention_since_ms=None,
     )
+
+
+def _children() -> QuerySet[Goal]:
+    rows: QuerySet[Goal] = Goal.objects.filter(parent_id=OuterRef("goal_id"))
+    return rows
 
 
 def expired_goals(workspace_pk: int, before_ms: int) -> QuerySet[Goal]:
@@ -89,8 +98,10 @@ def expired_goals(workspace_pk: int, before_ms: int) -> QuerySet[Goal]:
 
 
 def expired_cases(workspace_pk: int, before_ms: int) -> QuerySet[Case]:
+    """Returns the cases that a pass would delete. Its children go with a case, so it waits until they are over too."""
+    is_kept = ~_is_over(before_ms) | Exists(_children().filter(~_is_over(before_ms)))
     rows: QuerySet[Case] = Case.objects.filter(
-        ~Exists(Goal.objects.filter(~_is_over(before_ms), case=OuterRef("pk"))),
+        ~Exists(Goal.objects.filter(is_kept, case=OuterRef("pk"))),
         ~Exists(MailedReply.objects.filter(case=OuterRef("pk"), seen_to=False).exclude(error="")),
         workspace=workspace_pk,
         status="closed",
@@ -101,12 +112,13 @@ def expired_cases(workspace_pk: int, before_ms: int) -> QuerySet[Case]:
 
 
 def _remove_goals(workspace_pk: int, before_ms: int) -> Iterator[None]:
-    expired, last_pk = expired_goals(workspace_pk, before_ms), 0
-    while pks := _one_batch(list(expired.filter(pk__gt=last_pk).order_by("pk").values_list("pk", "cursor")[:BATCH])):
+    """Deletes the newest first, so that a child's children have gone by its turn."""
+    expired = left = expired_goals(workspace_pk, before_ms)
+    while pks := _one_batch(list(left.order_by("-pk").values_list("pk", "cursor")[:BATCH])):
         with transaction.atomic():
             removal.remove_goals(workspace_pk, _still_among(expired, pks))
             scrubbing.call_for()
-        last_pk = pks[-1]
+        left = expired.filter(pk__lt=pks[0])  # one that was passed over may have been a parent of these
         yield
 
 

@@ -2,7 +2,9 @@
 
 from contextlib import suppress
 
-from goals import engine
+from django.db import transaction
+
+from goals import engine, models
 from goals.kernel import children
 from goals.kernel import commands as c
 from goals.kernel.refusals import GoalNotFound
@@ -28,7 +30,10 @@ def reach_child(row: Found) -> None:
     report: c.Command = c.ChildReached(row.number, child.stage)
     orchestration_id, start = children.start_of(_view(parent), step.job, child)
     try:
-        engine.start_child(Actor(parent.state.started_by, Role.ADMIN), row.workspace_pk, orchestration_id, start)
+        with transaction.atomic():
+            if not _is_still_wanted(row):
+                return
+            engine.start_child(Actor(parent.state.started_by, Role.ADMIN), row.workspace_pk, orchestration_id, start)
     except Refusal as refusal:
         report = children.could_not_start(row.number, refusal.detail)
     else:
@@ -36,6 +41,12 @@ def reach_child(row: Found) -> None:
             engine.execute_as(ENGINE, row.workspace_pk, child.goal_id, c.Cancel(children.PARENT_CANCELLED))
     if child.stage in ("starting", "stopping"):
         engine.execute_as(ENGINE, row.workspace_pk, row.goal_id, report)
+
+
+def _is_still_wanted(row: Found) -> bool:
+    """Holds the due row, so that erasing the parent either comes first or finds the child."""
+    rows = models.Due.objects.filter(goal=row.goal_pk, kind="child", number=row.number)
+    return bool(rows.select_for_update().values_list("number"))
 
 
 def tell_parent(row: Found) -> None:

@@ -39,7 +39,7 @@ def random_wait(rng, *, as_node):
     return rng.choice([timer(rng.choice(SPANS_MS)), decided, signal(timeout=limit)])
 
 
-def random_step(rng, name, earlier, *, in_case):
+def random_step(rng, name, earlier, *, in_case, may_call):
     before = rng.sample(earlier, rng.randint(0, min(2, len(earlier))))
     after, may_join = [other["node_id"] for other in before], not any("wait" in other for other in before)
     common = {**maybe(rng, 0.2, when=rng.choice(CONDITIONS)), **maybe(rng, 0.3 * may_join, join="any")}
@@ -59,6 +59,12 @@ def random_step(rng, name, earlier, *, in_case):
         step(name, after, action={"kind": "http", "method": "POST", "url": "https://example.com"}, **common, **job),
         step(name, after, wait=random_wait(rng, as_node=False), **common),
     ]
+    if rng.random() < 0.3:
+        fan = {"for_each": rng.choice(["{{ [] }}", "{{ [1] }}", "{{ [1, 2, 3] }}", "{{ [1, 2, 3] }}", "{{ 1 }}"])}
+        fan["max_parallel"] = rng.randint(1, 3)
+        call = {"kind": "goal", "orchestration_id": rng.choice(["child"] * 9 + ["absent"]), "input": {"n": 0}}
+        calls = [step(name, after, action=call | maybe(rng, 0.25, detach=True), **common)] * 2 * may_call
+        return rng.choice([*calls, *(one | fan for one in [*kinds[:4], *calls])])
     replies = [reply("{{ size(case.batch) }}", name, after, interim=rng.random() < 0.2, review=rng.random() < 0.3)] * 4
     changes = [{"type": "take_over"}, {"type": "note", "text": "{{ now_ms }}"}, {"type": "set", "priority": "urgent"}]
     update = step(name, after, action={"kind": "update", "update": rng.choice(changes)})
@@ -73,14 +79,14 @@ def refund(rng, name):
     return work(name, task("s0"), ask, pay, reply("Paid", "s3", ["s2"], review=rng.random() < 0.3))
 
 
-def random_node(rng, name, *, in_case):
+def random_node(rng, name, *, in_case, may_call):
     if rng.random() < 0.2:
         return hold(name, random_wait(rng, as_node=True))
     if in_case and rng.random() < 0.3:
         return refund(rng, name)
     steps = []
     for place in range(rng.randint(0, 4)):
-        steps.append(random_step(rng, f"s{place}", steps, in_case=in_case))
+        steps.append(random_step(rng, f"s{place}", steps, in_case=in_case, may_call=may_call))
     return work(name, *steps)
 
 
@@ -124,8 +130,8 @@ def random_clock(rng, name):
     }
 
 
-def random_graph(rng, *, in_case):
-    nodes = [random_node(rng, f"n{place}", in_case=in_case) for place in range(rng.randint(1, 3))]
+def random_graph(rng, *, in_case, may_call=False):
+    nodes = [random_node(rng, f"n{place}", in_case=in_case, may_call=may_call) for place in range(rng.randint(1, 3))]
     fields = {
         "goal_policy": {
             "max_hops": rng.choice([3, 20, 150]),

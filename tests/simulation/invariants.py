@@ -12,9 +12,15 @@ from goals.kernel.decide import decide
 from goals.kernel.fold import fold
 from goals.kernel.projection import edge_state, node_state
 from goals.kernel.rules.clocks import rules_of
+from goals.kernel.run_state import Item
+from orchestrations.spec.workflow import item_in
 from orchestrations.tenancy.actor import ENGINE
 from tests.simulation.callers import ADMIN, well_formed
 from tests.simulation.sharing import Sharing
+
+
+def whole(step_id):
+    return (item_in(step_id) or [step_id])[0]
 
 
 class Witness:
@@ -37,6 +43,7 @@ class Witness:
                 self.deadlines_move_only_for_a_reason(before, entry)
                 self.sharing.follow(before, entry)
             self.can_be_shown()
+            self.items_add_up(entry.event)
         folded = replace(self.generation.state, renewals={})
         assert codec.encode(self.state) == codec.encode(folded), "replay differs from live"
         assert self.records == self.generation.records
@@ -51,6 +58,15 @@ class Witness:
         assert sum(state not in ("not_started", "completed") for state in states) <= 1
         assert sum(edge_state(self.state, edge)[0] == "claiming" for edge in plan.graph.edges) <= 1
 
+    def items_add_up(self, event):
+        for run in self.state.runs.values():
+            for step_id, step in run.steps_in("each").items():
+                under_way = len(run.items_of(step_id))
+                assert step.fan.finished + under_way == step.fan.begun <= step.fan.count
+        if isinstance(event, e.StepCompleted) and not event.by_hand and (run := self.state.runs.get(event.run)):
+            fan = event.step_id in run.steps and run.steps[event.step_id].fan
+            assert not fan or all((Item, fan.first + index) in self.records for index in range(fan.count))
+
     def no_step_finishes_or_acts_twice(self, event):
         step = (event.run, event.step_id) if isinstance(event, e.StepEvent) else None
         match event:
@@ -58,12 +74,14 @@ class Witness:
                 assert step not in self.finished
                 self.finished.add(step)
             case e.StepsRequeued():
-                self.finished -= {(event.run, step_id) for step_id in event.step_ids}
+                self.finished -= {
+                    one for one in self.finished if one[0] == event.run and whole(one[1]) in event.step_ids
+                }
             case e.StepFailed(then="uncertain"):
                 self.in_doubt.add(step)
             case e.StepRetried(fresh_attempts=True):
                 self.in_doubt.discard(step)
-            case e.StepOffered():
+            case e.StepOffered() | e.ChildCalled():
                 assert step not in self.finished | self.in_doubt
 
     def what_may_have_acted_is_remembered(self, before, entry):
@@ -132,6 +150,7 @@ def an_open_goal_waits_on_something_that_can_happen(box):
     by_itself = any(due.ready and due.kind not in ("reply", "retry") for due in agenda(state)) or any(
         wait.kind == "inbox" for wait in state.waits.values()
     )
+    by_itself |= any(step.has_child_out for run in state.runs.values() for step in run.unsettled.values())
     assert (
         by_itself
         or usable - {"pause", "cancel", "extend_budget"}
