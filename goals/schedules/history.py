@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 
-from django.db.models import QuerySet
+from django.db.models import OuterRef, QuerySet, Subquery
 
 from goals.kernel.state import OPEN_STATUSES
 from goals.models import Goal
 from goals.schedules.models import Occurrence, Outcome, Schedule
+from orchestrations.tenancy.models import Workspace
 
 LINES_KEPT = 100
 
@@ -19,6 +20,13 @@ def of(schedule: Schedule) -> QuerySet[Occurrence]:
 def queued(schedule: Schedule) -> QuerySet[Occurrence]:
     """Returns the times that wait for a goal to end, oldest first."""
     return schedule.history.filter(outcome=Outcome.QUEUED).order_by("pk")
+
+
+def last_refusals(workspace: Workspace) -> QuerySet[Occurrence]:
+    """Returns the newest line of each schedule that is on, where that is a refusal."""
+    newest = Occurrence.objects.filter(schedule=OuterRef("pk")).order_by("-pk").values("pk")[:1]
+    schedules = Schedule.objects.of(workspace).filter(next_at_ms__isnull=False).annotate(newest=Subquery(newest))
+    return Occurrence.objects.filter(pk__in=schedules.values("newest"), outcome=Outcome.REFUSED)
 
 
 def open_goal_id(schedule: Schedule) -> str | None:

@@ -12,6 +12,7 @@ from goals.schedules.models import Schedule
 from goals.workers import holding
 from goals.workers.leases import LEASE_MS
 from orchestrations.clock import now_ms
+from orchestrations.tenancy import access
 from orchestrations.tenancy.models import AuditLine, Workspace
 from tests.support.definitions import DAY, HOUR, MINUTE, compute, desk, one_run, task
 from tests.support.driving import GoalAt, ok, refusal
@@ -163,6 +164,22 @@ def test_what_cannot_start_is_refused_at_creation_and_is_the_outcome_later(api, 
 
     for name, status in {"sweep": 409, api.draft(one_run(task("a"))): 404, api.publish(desk()): 400}.items():
         assert api.post("/schedules", name="No", orchestration_id=name, cron="@daily").status_code == status
+
+
+def test_a_schedule_that_cannot_start_needs_attention_until_it_is_paused(api, after, client):
+    client.force_login(access.find_member("acme", "admin").user)
+
+    def is_listed():
+        return "Hourly could not start its goal" in client.get("/attention").text
+
+    path = hourly(api)
+    after(HOUR)
+    assert not is_listed()
+    api.do("/orchestrations/sweep/archive")
+    after(HOUR)
+    assert is_listed()
+    api.do(f"{path}/pause")
+    assert not is_listed()
 
 
 def test_a_bad_rule_is_refused_with_its_cause(api):

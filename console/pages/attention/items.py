@@ -26,6 +26,7 @@ KINDS = {
     "budget": Kind("Spent budgets", "gauge", "warning"),
     "stuck": Kind("Stuck", "route", "violet"),
     "mailbox": Kind("Mailboxes", "mail", "danger"),
+    "schedule": Kind("Schedules", "calendar", "danger"),
 }
 
 

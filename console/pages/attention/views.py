@@ -13,6 +13,7 @@ from console.pages.deliveries import attention as deliveries
 from console.pages.mail import attention as mailboxes
 from console.pages.phrases import COUNT_SHOWN, plain
 from console.pages.responses import done, page_or_partial, refused
+from console.pages.schedules import attention as schedules
 from orchestrations.errors import Refusal
 from orchestrations.spec.documents import storable
 from orchestrations.tenancy.access import Caller
@@ -25,6 +26,7 @@ SOURCES = (
     mailboxes.SOURCE,
     of_goals.STRANDED,
     outages.SOURCE,
+    schedules.SOURCE,
 )
 PAGE_ITEMS = 50
 MOST_ITEMS = 500
