@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 from django.db import transaction
 
-from orchestrations import library, plans, workflow_drafts, workflows
+from orchestrations import library, plans, setup_checks, workflow_drafts, workflows
 from orchestrations.authoring import require_author
 from orchestrations.errors import Refusal
-from orchestrations.models import Orchestration, StoredWorkflow
-from orchestrations.spec import diff, filed, pins
+from orchestrations.models import Orchestration, StoredWorkflow, Version
+from orchestrations.spec import diff, filed, pins, references
 from orchestrations.spec.documents import Json
 from orchestrations.spec.filed import Kind
 from orchestrations.spec.graph import Graph
@@ -68,6 +68,8 @@ def apply(caller: Caller, files: Files, *, publish: bool, dry_run: bool) -> Outc
         work.attempt("workflows", name, work.workflow(name, workflow))
     for name, graph in sorted(files.orchestrations.items()) if not work.outcome.problems else ():
         work.attempt("orchestrations", name, work.orchestration(name, graph, publish=publish))
+    for name in work.published if not work.outcome.problems else ():  # last, since they may start each other
+        work.attempt("orchestrations", name, work.children_of(name))
     if work.outcome.changes:
         names = ", ".join(dict.fromkeys(change.id for change in work.outcome.changes))
         audit.record(caller.workspace, caller.actor.name, f"Applied definitions from files: {names[:500]}")
@@ -78,6 +80,7 @@ def apply(caller: Caller, files: Files, *, publish: bool, dry_run: bool) -> Outc
 class _Application:
     def __init__(self, caller: Caller, files: Files) -> None:
         self._caller, self._pulled, self.outcome = caller, files.pulled, Outcome()
+        self.published: dict[str, Version] = {}
 
     def attempt(self, kind: Kind, name: str, issues: Iterator[Issue]) -> None:
         try:
@@ -132,8 +135,15 @@ class _Application:
         if differs:
             Orchestration.objects.filter(pk=row.pk).update(applied_digest=wanted)
         if publish and _differs_from_live(row, reviewed.workflows):
-            version = library.publish(caller, name, note="Applied from files.")
+            version = self.published[name] = library.publish(caller, name, note="Applied from files.")
             self.outcome.changes.append(Change("orchestrations", name, f"published as version {version.number}"))
+
+    def children_of(self, name: str) -> Iterator[Issue]:
+        """Finds the children that a version which has just been published could not start."""
+        version = self.published[name]
+        named = [it for it in references.in_graph(version.graph, version.used_workflows) if it.kind == "child"]
+        for notice in setup_checks.notices(self._caller.workspace, named):
+            yield Issue(notice.code, notice.message)
 
 
 def _differs_from_live(row: Orchestration, used: dict[str, Workflow]) -> bool:

@@ -13,8 +13,11 @@ from orchestrations.spec.workflow_checks import issues_in, warnings_for
 from orchestrations.tenancy.models import Workspace
 
 
-def of_graph(workspace: Workspace, graph: Graph, used: Mapping[str, Workflow]) -> list[Notice]:
-    found = [*setup_checks.notices(workspace, references.in_graph(graph, used)), *_never_tried(graph)]
+def of_graph(row: Orchestration, used: Mapping[str, Workflow]) -> list[Notice]:
+    workspace, graph = row.workspace, row.draft
+    # Publishing it is all that a step which starts its own orchestration needs.
+    named = [it for it in references.in_graph(graph, used) if (it.kind, it.name) != ("child", row.slug) or graph.case]
+    found = [*setup_checks.notices(workspace, named), *_never_tried(graph)]
     for automation_id in workflow_drafts.unfinished(workspace, used):
         message = f"The workflow `{used[automation_id].name or automation_id}` has edits that are not applied"
         found.append(Notice("edits_not_applied", f"{message}, so they are left out.", automation_id))
@@ -29,7 +32,7 @@ def of_graph(workspace: Workspace, graph: Graph, used: Mapping[str, Workflow]) -
 def of_draft(row: Orchestration) -> list[Notice]:
     draft = row.draft
     used = workflows.definitions(row.workspace, (node.automation_id for node in draft.workflow_nodes))
-    return of_graph(row.workspace, draft, used)
+    return of_graph(row, used)
 
 
 def of_workflow(workspace: Workspace, workflow: Workflow) -> list[Notice]:

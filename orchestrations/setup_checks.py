@@ -7,6 +7,7 @@ from typing import cast
 
 from django.dispatch import Signal
 
+from orchestrations.models import Orchestration
 from orchestrations.spec import references
 from orchestrations.spec.issues import Issue, Notice
 from orchestrations.spec.references import Reference
@@ -15,6 +16,7 @@ from orchestrations.tenancy.actor import Names
 from orchestrations.tenancy.models import Connection, Workspace
 
 MISSING_CONNECTION, MISSING_TRIGGER, MISSING_TEAM = "missing_connection", "missing_trigger", "missing_team"
+MISSING_CHILD = "missing_child"
 
 # Triggers lie a layer above. Their app answers with a `KnownTrigger` for each of `trigger_ids` that `workspace` has.
 describe_triggers = Signal()
@@ -76,6 +78,22 @@ class _Setup:
     def teams(self) -> Names:
         return members.names_of_teams(self.workspace)
 
+    @cached_property
+    def orchestrations(self) -> dict[str, Orchestration]:
+        rows = Orchestration.objects.of(self.workspace).filter(standalone=False).defer("document")
+        return {row.slug: row for row in rows.filter(slug__in=references.names(self.named, "child"))}
+
+    def _why_no_child(self, orchestration_id: str) -> str | None:
+        if (row := self.orchestrations.get(orchestration_id)) is None:
+            return "is not here. Add it, or choose another."
+        if row.archived:
+            return "is archived. Choose another."
+        if not row.latest_version:
+            return "is not published. Publish it before this step runs."
+        if row.versions.get(number=row.latest_version).graph.case:
+            return "makes cases. Choose one that makes goals."
+        return None
+
     def lack(self, it: Reference) -> tuple[str, str] | None:
         """Gives a code, and the rest of a sentence that begins with the reference's place."""
         name = f"`{it.name}`"
@@ -96,6 +114,8 @@ class _Setup:
             case "trigger" if not self.triggers[it.name].enabled:
                 name = f"`{self.triggers[it.name].name}`"
                 return MISSING_TRIGGER, f"waits on the trigger {name}, which is disabled. Enable it under {_TRIGGERS}."
+            case "child" if why := self._why_no_child(it.name):
+                return MISSING_CHILD, f"starts a goal of the orchestration {name}, which {why}"
             case "addressee" if it.name not in self.addressees:
                 way = f"The admins are told until you add the team under {_TEAMS}."
                 return MISSING_TEAM, f"names {name}, which is no team or member. {way}"

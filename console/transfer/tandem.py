@@ -161,7 +161,7 @@ class _Importer:
         if row is None:
             row = library.create(self._caller, slug, last.graph)
             self.added["orchestrations"] += 1
-            found = notices.of_graph(row.workspace, last.graph, {})  # its workflows have had their say
+            found = notices.of_graph(row, {})  # its workflows have had their say
             self.warnings += [f"Orchestration `{slug}`: {notice.message}" for notice in found]
         elif all(_unpinned(row.draft.written()).written() != spec.graph.written() for spec, _ in given):
             raise InvalidDefinition(f"A different orchestration `{slug}` is here already.")

@@ -1,17 +1,17 @@
-"""Lists what a definition names outside itself: connections, triggers, teams and people."""
+"""Lists what a definition names outside itself: connections, triggers, orchestrations, teams and people."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
-from orchestrations.spec.actions import AgentAction, BaseAction, HttpAction, McpAction, UpdateAction
+from orchestrations.spec.actions import AgentAction, BaseAction, GoalAction, HttpAction, McpAction, UpdateAction
 from orchestrations.spec.case_policy import ASSIGNEE
 from orchestrations.spec.graph import Graph, WaitNode
 from orchestrations.spec.waits import WaitSpec
 from orchestrations.spec.workflow import Workflow
 
 # The first three are kinds of connection. A `tool` names none, and so needs there to be one MCP server.
-Kind: TypeAlias = Literal["http", "model", "mcp", "default_model", "tool", "trigger", "addressee", "team"]
+Kind: TypeAlias = Literal["http", "model", "mcp", "default_model", "tool", "trigger", "child", "addressee", "team"]
 _Named: TypeAlias = tuple[Kind, str | None]
 
 
@@ -71,6 +71,8 @@ def _in_action(action: BaseAction | None) -> Iterator[_Named]:
     match action:
         case HttpAction() | McpAction():
             yield action.kind, action.connection
+        case GoalAction():
+            yield "child", action.orchestration_id
         case AgentAction():
             yield ("model", action.connection) if action.connection else ("default_model", "default")
             for entry in action.entries:

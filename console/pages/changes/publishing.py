@@ -74,7 +74,7 @@ def pin(request: PageRequest, orchestration_id: str) -> HttpResponse:
 
 def _page(request: PageRequest, row: Orchestration, refusal: str = "") -> HttpResponse:
     review = library.review(row.workspace, row.draft)
-    obstacles, found = review.obstacles, notices.of_graph(row.workspace, row.draft, review.workflows)
+    obstacles, found = review.obstacles, notices.of_graph(row, review.workflows)
     seen = {"note": request.POST.get("note", ""), "seen_at_ms": row.updated_at_ms, "seen_version": row.latest_version}
     form = PublishForm(initial=seen)
     form.fields["note"].widget.attrs["data-draft"] = f"publish-{row.pk}-{row.latest_version}"

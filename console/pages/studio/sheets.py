@@ -94,7 +94,7 @@ class OrchestrationSheet(_Tracked):
         return library.review(self.caller.workspace, self.row.draft)
 
     def findings(self) -> Findings:
-        found = notices.of_graph(self.caller.workspace, self.row.draft, self.review.workflows)
+        found = notices.of_graph(self.row, self.review.workflows)
         return Findings(self.review.obstacles, linked(found, self.caller.actor, self.name))
 
     def names_in_scope(self, subject: Document) -> list[str]:

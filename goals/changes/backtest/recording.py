@@ -20,6 +20,7 @@ from goals.kernel.fold import fold
 from goals.kernel.ledger import Lookup
 from goals.kernel.state import State
 from goals.kernel.turn import Turn
+from goals.kernel.values import to_nano_usd
 from orchestrations import limits
 from orchestrations.tenancy.actor import ENGINE
 
@@ -163,7 +164,8 @@ class Recording:
     def _first_command(self, event: e.Started, after: Turn) -> c.Start | c.OpenCase:
         metadata = after.read(event.metadata)
         if event.case is None:
-            return c.Start(event.goal_id, event.version, event.objective, metadata)
+            most = _share_of(event, after) if event.parent else (None, None)
+            return c.Start(event.goal_id, event.version, event.objective, metadata, most=most)
         real = event.case.details
         details = Details(
             real.case_id, real.key, real.created_at_ms, subject=real.subject, requester=real.requester, cc=real.cc
@@ -194,3 +196,13 @@ def _begins_a_close(entries: Sequence[Entry], place: int) -> bool:
     if following is None or following.at_ms != entries[place].at_ms:
         return False
     return isinstance(following.event, e.Closing) or getattr(following.event, "cause", None) == "closed"
+
+
+def _share_of(event: e.Started, after: Turn) -> tuple[int | None, int | None]:
+    """Finds the limits that a child had from its parent, which hold whatever version is replayed."""
+    had, own = event.policy, after.plan.graph.policy
+    own_cost = None if own.max_total_cost_usd is None else to_nano_usd(own.max_total_cost_usd)
+    return (
+        None if had.max_tokens == own.max_total_tokens else had.max_tokens,
+        None if had.max_cost_nano_usd == own_cost else had.max_cost_nano_usd,
+    )

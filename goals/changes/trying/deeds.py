@@ -13,7 +13,7 @@ from goals.kernel.ledger import Lookup
 from goals.kernel.state import State
 from goals.kernel.turn import Turn
 from goals.kernel.values import NO_USAGE, Usage
-from orchestrations.spec.actions import HttpAction, McpAction
+from orchestrations.spec.actions import GoalAction, HttpAction, McpAction
 from orchestrations.spec.case_policy import MESSAGE
 from orchestrations.spec.documents import Json, as_text
 from orchestrations.spec.workflow import Step
@@ -122,7 +122,7 @@ class Reader:
         step, known = view.step(run, event.step_id), run.steps.get(event.step_id)
         is_agent = bool(known and known.job and known.job.kind == "agent")
         match event:
-            case e.StepOffered(job=job):
+            case e.StepOffered(job=job) | e.ChildCalled(job=job):
                 asked = None if job.kind == "agent" else view.read(job.request)
                 deed = Deed("step", step.title, "", "not_made", _addressee(step), asked, job.acts_at_once)
                 self._deeds[key] = replace(deed, needs_approval=deed.acts and self._was_approved)
@@ -174,4 +174,6 @@ def _addressee(step: Step) -> str | None:
             return f"{method} {connection or ''}".strip()
         case McpAction(connection=connection, tool=tool):
             return f"{connection}/{tool}"
+        case GoalAction(orchestration_id=orchestration_id):
+            return f"a child goal of {orchestration_id}"
     return None
