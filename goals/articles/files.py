@@ -71,11 +71,13 @@ def at(path: Path) -> list[File]:
 
 def in_zip(source: Path | IO[bytes], name: str) -> list[File]:
     try:
-        archive = zipfile.ZipFile(source)
+        archive = zipfile.ZipFile(source, metadata_encoding="utf-8")  # which macOS writes without saying so
+    except UnicodeDecodeError:
+        raise InvalidArticle(f"A file's name in {name} is not UTF-8. Rename it, or import the folder.") from None
     except (zipfile.BadZipFile, ValueError, NotImplementedError):
         raise InvalidArticle(f"{name} is not a zip, or is damaged.") from None
     entries = (entry for entry in archive.infolist() if not entry.filename.endswith(("/", "\\")))
-    return [File(path_of(_name_of(entry)), entry.file_size, partial(_unpack, archive, entry)) for entry in entries]
+    return [File(path_of(entry.filename), entry.file_size, partial(_unpack, archive, entry)) for entry in entries]
 
 
 def within_limits(found: Iterable[File]) -> list[File]:
@@ -101,14 +103,6 @@ def _open_inside(folder: Path, path: Path) -> IO[bytes]:
     if not path.resolve().is_relative_to(folder.resolve()):
         raise InvalidArticle("It is a link to a file outside the folder.")
     return path.open("rb")
-
-
-def _name_of(entry: zipfile.ZipInfo) -> str:
-    """Reads a name as UTF-8 where it is that. macOS writes it so without setting the flag that says so."""
-    try:
-        return entry.filename if entry.flag_bits & 0x800 else entry.filename.encode("cp437").decode()
-    except UnicodeError:
-        return entry.filename
 
 
 def _unpack(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> IO[bytes]:

@@ -1,6 +1,5 @@
 """How a message's attachments are shown to a model: as pictures, as text, or by name."""
 
-import codecs
 import subprocess
 import sys
 from base64 import b64encode
@@ -50,19 +49,13 @@ def in_words(file: Attachment, read: Callable[[str], bytes]) -> str:
     if file.content_type == "application/pdf" or name.endswith(".pdf"):
         text = _pdf_text(read(file.id))
     elif file.content_type.startswith("text/") or file.content_type.endswith("json") or name.endswith(_TEXT_SUFFIXES):
-        text = _decoded(read(file.id)[: 4 * TEXT_CHARS + 4])
+        try:
+            text = webencodings.decode(read(file.id), "utf-8", errors="strict")[0][: 4 * TEXT_CHARS]
+        except UnicodeError:
+            return f"[Attached, and cannot be shown, since it is not UTF-8 text: {file.name}]"
     if not (text := storable(text).strip()):
         return not_shown(file)
     return f"[Attached: {file.name}]\n{text[:TEXT_CHARS]}" + ("\n[The rest is cut off.]" if text[TEXT_CHARS:] else "")
-
-
-def _decoded(content: bytes) -> str:
-    """Decodes by the byte order mark. Without one it is UTF-8, or else what Windows programs write."""
-    try:
-        codecs.utf_8_decode(content, "strict", False)  # which lets the last character be cut short
-    except UnicodeDecodeError:
-        return str(webencodings.decode(content, "windows-1252")[0])
-    return content.decode("utf-8-sig", errors="ignore")
 
 
 def _pdf_text(content: bytes) -> str:

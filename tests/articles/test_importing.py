@@ -81,7 +81,9 @@ def test_each_bad_file_is_named_with_its_reason_and_the_rest_go_in(send):
 
 def test_a_zip_is_never_unpacked_past_its_limits(api, send, zipped, stored):
     bomb = zipped({f"{number}.md": b"a" * 2_000_000 for number in range(30)})
-    for content, words in ((bomb, "50 MiB"), (bomb[:-30], "not a zip"), (zipped({}), "no files")):
+    misnamed = zipped({"cafe.md": "Text"}).replace(b"cafe", "café".encode("cp437"))
+    refused = {bomb: "50 MiB", bomb[:-30]: "not a zip", zipped({}): "no files", misnamed: "not UTF-8"}
+    for content, words in refused.items():
         answer = api.client.post("/articles/import", files={"files": ("help.zip", content)})
         assert (answer.status_code, words in answer.json()["detail"]) == (400, True)
 

@@ -105,7 +105,7 @@ def test_attachments_are_pictures_text_or_names(talk, model, run_effects, sees_i
 
     sent = json.dumps(model.asked[0].json["messages"][1]["content"], ensure_ascii=False)
     unshown = ["false.png", "torn.pdf", "all.zip", *["screen.png"] * (not sees_images)]
-    read = ("Größe", "Zugriff für", "Müller;49 €", "Total 49")
+    read = ("Größe", "Zugriff für", "not UTF-8 text: excel.csv", "Total 49")
     assert all(text in sent for text in (*read, *(f"cannot be shown: {name}" for name in unshown)))
     assert (b64encode(PNG).decode() in sent, sent.count("data:")) == (sees_images, sees_images)
 
