@@ -26,6 +26,8 @@ from orchestrations.spec.headers import header_problem
 CONNECT_TIMEOUT_S = 10
 HEADERS = {"User-Agent": "Outlast", "Accept": "*/*", "Accept-Encoding": "gzip"}
 
+_loading = threading.Lock()
+
 
 class Failure(Exception):
     """Its text is a sentence for an operator. It names the host, but not the path, query or headers."""
@@ -192,8 +194,13 @@ def _read(answer: httpx.Response, max_bytes: int, enough: Callable[[bytes], bool
     return bytes(content)
 
 
-@cache
 def _trust() -> ssl.SSLContext:
+    with _loading:  # or each of the calls that begin together would load all the authorities for itself
+        return _authorities()
+
+
+@cache
+def _authorities() -> ssl.SSLContext:
     return httpx.create_ssl_context()  # honours SSL_CERT_FILE, for a company's own authority
 
 

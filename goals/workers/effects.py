@@ -27,7 +27,7 @@ from goals.store import reading
 from goals.store.due import Found
 from goals.workers import gates, reference
 from goals.workers.leases import LEASE_MS, Lease, renewer
-from goals.workers.pool import patiently, release_connection
+from goals.workers.pool import in_turn, patiently, release_connection
 from orchestrations.clock import now_ms
 from orchestrations.spec.actions import AgentAction, HttpAction, McpAction
 from orchestrations.spec.documents import Json, storable
@@ -86,7 +86,9 @@ def attempt(row: Found) -> None:
     held = HeldJob(row.workspace_pk, row.goal_id, row.number, secrets.token_urlsafe(18))
     with renewer.keeping(Lease(row.goal_pk, jobs.fingerprint(held.lease))):
         claimed_at_s = time.monotonic()
-        if (claimed := _claim(held, row)) is None:
+        with in_turn():
+            claimed = _claim(held, row)
+        if claimed is None:
             return
         view, called = claimed
         down_for_ms = max((service.down_for_ms(row.at_ms, now_ms()) for service in called), default=0)

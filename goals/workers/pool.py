@@ -1,6 +1,7 @@
 """Shares the database's few connections among workers, and rides out its outages."""
 
 import logging
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,12 +16,31 @@ OUTAGE_PAUSE_S = 0.5
 T = TypeVar("T")
 
 logger = logging.getLogger(__name__)
+_turn = threading.Semaphore(2)  # one writes, and the next is ready to
 
 
 def release_connection() -> None:
-    """Hands this thread's connection back before slow work. On PostgreSQL the next query takes another."""
+    """Hands this thread's connection back before slow work. The next query takes another."""
     if not connection.in_atomic_block:
         close_old_connections()
+        if connection.vendor == "sqlite":
+            connection.hand_back()  # type: ignore[attr-defined]
+
+
+@contextmanager
+def in_turn() -> Iterator[None]:
+    """Has a crowd of threads wait for SQLite's one write lock without a connection each."""
+    if connection.vendor != "sqlite":
+        yield
+        return
+    release_connection()
+    if not _turn.acquire(timeout=connection.settings_dict["OPTIONS"]["timeout"]):
+        raise OperationalError("database is locked")
+    try:
+        yield
+    finally:
+        release_connection()
+        _turn.release()
 
 
 @contextmanager

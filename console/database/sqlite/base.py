@@ -2,11 +2,14 @@
 
 SQLite makes a waiting writer sleep and try again, for longer each time, so under load the longest waiter is the
 least likely to win. A lock in the process hands over at once. Other processes still meet SQLite's own lock.
+
+Each connection has its own parsed schema, statements and pages, about 400 KB. So workers share a few.
 """
 
 import fcntl
 import sqlite3
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,9 +23,12 @@ from console.database import fence
 # The first release never looks for later migrations. It cannot prepare a statement whose trigger names this function.
 _KNOWN_SINCE_THE_FIRST_RELEASE = "a_newer_outlast_has_upgraded_this_database"
 _WRITES = ("BEGIN", "INSERT", "UPDATE", "DELETE", "WITH")
+_MOST_SPARE = 16
 
 _writer = threading.Lock()
 _waiting: set[int] = set()  # the threads that want it
+_spare = defaultdict[str, list[sqlite3.Connection]](list)  # by the database's path
+_taking = threading.Lock()  # while one thread opens a connection, another may come free for the next
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
@@ -34,9 +40,23 @@ class DatabaseWrapper(base.DatabaseWrapper):
         self.execute_wrappers.append(self._check_before_writing)
 
     def get_new_connection(self, conn_params: dict[str, Any]) -> sqlite3.Connection:
-        connection: sqlite3.Connection = super().get_new_connection(conn_params)
+        with _taking:
+            if spare := _spare[str(self.settings_dict["NAME"])]:
+                return spare.pop()
+            connection: sqlite3.Connection = super().get_new_connection(conn_params)
         connection.create_function(_KNOWN_SINCE_THE_FIRST_RELEASE, 0, lambda: None)
         return connection
+
+    def hand_back(self) -> None:
+        """Leaves this thread's connection to whichever thread needs one next. The main thread keeps its own."""
+        if self.connection is None or threading.current_thread() is threading.main_thread():
+            return
+        spare = _spare[str(self.settings_dict["NAME"])]
+        if self.connection.in_transaction or len(spare) >= _MOST_SPARE:
+            self.close()
+        else:
+            spare.append(self.connection)
+            self.connection = None
 
     def write_only_at(self, last_migration: int | None) -> None:
         DatabaseWrapper._last_migration = last_migration
