@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 from django.db import DatabaseError, InterfaceError, transaction
 
@@ -53,6 +54,22 @@ class Committed:
         if self.refusal:
             raise self.refusal
         return self
+
+
+class Decided(NamedTuple):
+    """A decision that is still to be written."""
+
+    keys: GoalKeys
+    before: StoredGoal | None
+    decision: Decision
+    command: Command
+    actor: Actor
+
+    @property
+    def is_change(self) -> bool:
+        before, decision = self.before, self.decision
+        is_renewed = before is not None and decision.state.renewals != before.state.renewals
+        return before is None or is_renewed or bool(decision.ledger.entries or before.fault)
 
 
 def execute(caller: Caller, goal_id: str, command: Command) -> Committed:
@@ -119,7 +136,7 @@ def _start(
             return repeat
         raise
     if made := writing.add_goal(keys, decision, idempotency, standalone=standalone):
-        return _finish(made, None, decision, command, actor, created=True)
+        return write([Decided(made, None, decision, command, actor)])[0]
     repeat = _started_before(keys, idempotency, actor) if idempotency else None
     assert repeat is not None
     return repeat
@@ -203,7 +220,7 @@ def _generation(keys: GoalKeys, command: c.OpenCase, actor: Actor) -> Committed:
     decision = _despite_faults(command, partial(begin, command, actor, now_ms(), StoredLookup(keys)))
     made = writing.add_goal(keys, decision)
     assert made is not None
-    return _finish(made, None, decision, command, actor, created=command.details.generation == 1)
+    return write([Decided(made, None, decision, command, actor)])[0]
 
 
 def apply(goal: StoredGoal, command: Command, actor: Actor) -> Committed:
@@ -211,17 +228,21 @@ def apply(goal: StoredGoal, command: Command, actor: Actor) -> Committed:
 
     A refusal is returned, to be raised after the commit.
     """
+    return write([judge(goal, command, actor)])[0]
+
+
+def judge(goal: StoredGoal, command: Command, actor: Actor, longest_chain_s: float | None = None) -> Decided:
+    """Decides a command for a goal that is locked, and writes nothing."""
     logs.current_goal.set(goal.state.goal_id)
-    deciding = partial(
-        _despite_faults, command, partial(decide, goal.state, command, actor, now_ms(), StoredLookup(goal.keys))
-    )
-    idempotency, owner = command.idempotency_key(), c.key_owner(goal.state, command)
+    lookup = StoredLookup(goal.keys, longest_chain_s)
+    deciding = partial(_despite_faults, command, partial(decide, goal.state, command, actor, now_ms(), lookup))
     # A worker's report is fenced, so its repeat is sure to be refused, and only then is its receipt worth reading.
     decision = deciding() if isinstance(command, c.JobCommand) else None
     if decision is None or decision.refusal:
-        earlier = reading.receipt(owner, idempotency) if idempotency else None
+        idempotency = command.idempotency_key()
+        earlier = reading.receipt(c.key_owner(goal.state, command), idempotency) if idempotency else None
         decision = decision if decision and not earlier else deciding(earlier)
-    return _finish(goal.keys, goal, decision, command, actor)
+    return Decided(goal.keys, goal, decision, command, actor)
 
 
 def _despite_faults(command: Command, deciding: Callable[..., Decision], *more: Receipt | None) -> Decision:
@@ -235,49 +256,51 @@ def _despite_faults(command: Command, deciding: Callable[..., Decision], *more: 
         return deciding(*more, settles=False)
 
 
-def _finish(
-    keys: GoalKeys,
-    before: StoredGoal | None,
-    decision: Decision,
-    command: Command,
-    actor: Actor,
-    *,
-    created: bool = False,
-) -> Committed:
-    """Writes the decision, its receipt and the due rows, and starts a case's next generation if there is to be one."""
-    state, idempotency, writes = decision.state, command.idempotency_key(), sql.Writes()
+def write(decided: Sequence[Decided]) -> list[Committed]:
+    """Writes decisions for different goals of one workspace together, with their receipts and due rows."""
+    writes, woken = sql.Writes(), set[str]()
+    for one in decided:
+        woken |= _stage(writes, one)
+    writing.send(writes, [(one.keys, one.decision) for one in decided if one.is_change])
+    transaction.on_commit(partial(_announce, decided, woken), robust=True)
+    return [_go_on(one) for one in decided]
+
+
+def _stage(writes: sql.Writes, decided: Decided) -> set[str]:
+    """Adds what a decision writes, and returns the topics to wake once that is committed."""
+    keys, before, decision, command, _ = decided
+    state = decision.state
     logs.current_goal.set(state.goal_id)
-    if idempotency and decision.receipt:
+    if decision.receipt and (idempotency := command.idempotency_key()):
         writing.add_receipt(writes, c.key_owner(state, command), idempotency, decision.receipt)
     was_due, is_due = agenda(before.state) if before else [], agenda(state)
-    calls = due.reconcile(writes, keys, was_due, is_due, now_ms())
-    if before is None or decision.ledger.entries or state.renewals != before.state.renewals or before.fault:
+    woken = set(map(dispatch.topic_of, due.reconcile(writes, keys, was_due, is_due, now_ms())))
+    if decided.is_change:
         writing.save(writes, keys, decision, is_new=before is None)
-    writes.send()
-    woken = [
-        topics.queue(keys.workspace_pk, new.queue)
-        for new in is_due
-        if new.kind == "task" and new.ready and new not in was_due
-    ]
+    offers = (new for new in is_due if new.kind == "task" and new.ready and new not in was_due)
+    woken |= {topics.queue(keys.workspace_pk, new.queue) for new in offers}
     if decision.ledger.entries:
-        woken += [topics.goal(state.goal_id), topics.workspace(keys.workspace_pk)]
-    transaction.on_commit(partial(_announce, decision, woken, calls), robust=True)
-    if spans := traces.spans():
-        began_ms = decision.ledger.entries[0].at_ms if decision.ledger.entries else now_ms()
-        traced = type(command).__name__, before and before.state, decision, began_ms, traces.caller.get()
-        transaction.on_commit(partial(spans.committed, *traced), robust=True)
+        woken |= {topics.goal(state.goal_id), topics.workspace(keys.workspace_pk)}
+    return woken
 
-    view, outcome = Turn(state, actor, now_ms(), StoredLookup(keys)), decision.outcome
+
+def _go_on(decided: Decided) -> Committed:
+    """Starts a case's next generation, if there is to be one, and says what came of the command."""
+    keys, before, decision, command, actor = decided
+    view, outcome = Turn(decision.state, actor, now_ms(), StoredLookup(keys)), decision.outcome
     if then := decision.then:
         following = _generation(
             GoalKeys(keys.workspace_pk, keys.orchestration_pk, keys.case_pk), then, actor if then.cause else ENGINE
         )
         if command.addresses_case:
             keys, view, outcome = following.keys, following.view, following.outcome if then.cause else outcome
+    created = before is None and not (isinstance(command, c.OpenCase) and command.details.generation > 1)
     return Committed(keys, view, outcome, decision.ledger.entries, decision.repeated, created, decision.refusal)
 
 
-def _announce(decision: Decision, woken: list[str], calls: list[due.Call]) -> None:
-    logs.committed(decision.state.goal_id, decision.ledger.entries)
+def _announce(decided: Sequence[Decided], woken: set[str]) -> None:
     wakes.wake(woken)
-    dispatch.send(calls)
+    for _, before, decision, command, _ in decided:
+        logs.committed(decision.state.goal_id, decision.ledger.entries)
+        if spans := traces.spans():
+            spans.committed(type(command).__name__, before and before.state, decision, traces.caller.get())

@@ -1,6 +1,6 @@
 """Declares what Celery's workers run: each kind of due row, and what beat asks for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from celery import shared_task
@@ -15,8 +15,9 @@ from goals.retention import expiry, scrubbing, upgrade_copies
 from goals.schedules import starting
 from goals.store import due
 from goals.store.due import Found
+from goals.store.lanes import Waiting
 from goals.webhooks import matching, pending_deliveries
-from goals.workers import dispatch, effects, family, gates, mailing
+from goals.workers import batches, dispatch, effects, family, gates, mailing
 from goals.workers.crew import Crew
 from goals.workers.kinds import Kind
 from goals.workers.pool import in_an_outage
@@ -36,7 +37,13 @@ def _routine(routine: Routine[Any]) -> Kind:
     return _kind(routine.kind, lambda row: routine.run(row.number))
 
 
-wake = _kind("timer", lambda row: engine.execute_as(ENGINE, row.workspace_pk, row.goal_id, Tick()))
+def _tick_all(rows: Sequence[Waiting]) -> list[Waiting]:
+    orders = [batches.Order(row.goal_pk, Tick()) for row in rows]
+    done = batches.execute_on_free_goals(ENGINE, rows[0].workspace_pk, orders)
+    return [row for row, result in zip(rows, done, strict=True) if result is None]
+
+
+wake = _kind("timer", lambda row: engine.execute_as(ENGINE, row.workspace_pk, row.goal_id, Tick()), together=_tick_all)
 offer_again = _kind("task", lambda row: due.offer_again(row.goal_pk, row.number))  # only one that was put off is due
 match_webhook = _kind("webhook", lambda row: matching.match(row.goal_pk, row.number))
 reach_child = _kind("child", family.reach_child)
@@ -55,12 +62,6 @@ meet_schedule = _routine(Routine(starting.TIME, starting.SWITCHED_ON, starting.t
 
 def crew_for(queue: str, threads: int) -> Crew:
     return Crew(queue, {name: kind for name, kind in KINDS.items() if dispatch.queue_of(name) == queue}, threads)
-
-
-@shared_task(name=dispatch.RING)
-def ring(queue: str) -> None:
-    if bell := dispatch.bells.get(queue):
-        bell()
 
 
 @shared_task(name="goals.deliver")

@@ -1,5 +1,7 @@
 """Steps that an outside worker or a person does."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated
 
 from django.http import HttpResponse
@@ -17,15 +19,18 @@ from goals.kernel.refusals import GoalNotFound, InvalidRequest, TaskNotFound
 from goals.kernel.values import NO_USAGE, Usage, to_nano_usd
 from goals.live import topics
 from goals.queries import goal_queries
-from goals.queries.goal_queries import OpenJob
-from goals.workers import claims
+from goals.workers import batches, claims
+from goals.workers.pool import OUTAGE
 from orchestrations import limits
+from orchestrations.spec import documents
 from orchestrations.spec.documents import Json, oversize
 from orchestrations.spec.shapes import Key, Shape, Word
+from orchestrations.tenancy.access import Caller
 
 router = Router()
 
 LONGEST_POLL_MS = 30_000
+TASKS_AT_ONCE = 100
 
 
 class NextClaim(Shape):
@@ -53,9 +58,25 @@ class Report(Held):
         return Usage(self.usage.total_tokens, to_nano_usd(self.usage.cost_usd)) if self.usage else NO_USAGE
 
 
-class Result(Report):
+class Output(Report):
     output: Json = None
+
+
+class Result(Output):
     claim: NextClaim | None = None
+
+
+class Completed(Output):
+    task_id: Word
+
+
+class Claims(Claim):
+    count: Annotated[int, Field(ge=1, le=TASKS_AT_ONCE)] = 1
+
+
+class Exchange(Shape):
+    completed: Annotated[list[Completed], Field(max_length=TASKS_AT_ONCE)] = []
+    claim: Claims | None = None
 
 
 class Failure(Report):
@@ -76,28 +97,63 @@ def list_tasks(
 @router.post("/claim")
 def claim_task(request: ApiRequest, body: Claim) -> HttpResponse:
     """Answers `{task}` with its `lease`, or `{task: null}` after waiting up to `wait_ms` (30,000 at most)."""
-    if (task := _written(claims.claim_task(request.auth, body.queue, body.lease_ms))) or not body.wait_ms:
-        return answer({"task": task})
+    return _claiming(request, body, 1, lambda tasks: {"task": tasks[0] if tasks else None})
+
+
+@router.post("/batch")
+def exchange_tasks(request: ApiRequest, body: Exchange) -> HttpResponse:
+    """Completes several tasks and claims several, with one flush to disk for each of the two.
+
+    Answers `{results, tasks}`. Each result is what `/complete` would answer, or has its `status`, `error` and `detail`.
+    A call that completes anything does not wait for tasks.
+    """
+    reports = _completed(request, body.completed)
+    if body.claim is None:
+        return answer({"results": reports, "tasks": []})
+    claim = body.claim.model_copy(update={"wait_ms": 0}) if reports else body.claim
+    return _claiming(request, claim, claim.count, lambda tasks: {"results": reports, "tasks": tasks})
+
+
+def _completed(request: ApiRequest, completed: list[Completed]) -> list[Json]:
+    orders: dict[int, batches.Order] = {}
+    for place, one in enumerate(completed):
+        with suppress(InvalidRequest):  # which it meets again below
+            orders[place] = _completion(one.task_id, one)
+    done = batches.execute_on_free_goals(request.auth.actor, request.auth.workspace.pk, list(orders.values()))
+    together, reports = dict(zip(orders, done, strict=True)), []
+    for place, one in enumerate(completed):
+        try:
+            if committed := together.get(place):
+                reports.append(results.reported(one.task_id, committed.or_raise()))
+            else:
+                reports.append(_report(request, one.task_id, *_completion(one.task_id, one)))
+        except OUTAGE:
+            raise
+        except Exception as raised:  # noqa: BLE001 - one task's trouble is no other's
+            refusal = answer_exception(request, raised)
+            reports.append({"task_id": one.task_id, "status": refusal.status_code, **documents.parse(refusal.content)})
+    return reports
+
+
+def _claiming(request: ApiRequest, claim: Claim, count: int, body: Callable[[list[Json]], Json]) -> HttpResponse:
+    if (tasks := _claim(request.auth, claim, count)) or not claim.wait_ms:
+        return answer(body(tasks))
 
     def attempt() -> HttpResponse | None:
         try:
             if (caller := caller_now(request)) is None:
                 raise AuthenticationError
-            task = _written(claims.claim_task(caller, body.queue, body.lease_ms))
+            tasks = _claim(caller, claim, count)
         except Exception as raised:  # noqa: BLE001 - this runs outside the API's own handler
             return answer_exception(request, raised)
-        return answer({"task": task}) if task else None
+        return answer(body(tasks)) if tasks else None
 
-    queue = topics.queue(request.auth.workspace.pk, body.queue)
-    return LongPoll([queue], attempt, min(body.wait_ms, LONGEST_POLL_MS), lambda: answer({"task": None}))
+    queue = topics.queue(request.auth.workspace.pk, claim.queue)
+    return LongPoll([queue], attempt, min(claim.wait_ms, LONGEST_POLL_MS), lambda: answer(body([])))
 
 
-def _written(claimed: claims.Claimed | None) -> Json:
-    if claimed is None:
-        return None
-    done, lease = claimed
-    job = OpenJob.find(done.view, done.outcome.number)
-    return job and results.task(job, lease)
+def _claim(caller: Caller, claim: NextClaim, count: int) -> list[Json]:
+    return [results.task(*claimed) for claimed in claims.claim_tasks(caller, claim.queue, claim.lease_ms, count)]
 
 
 @router.post("/{task_id}/complete")
@@ -107,13 +163,17 @@ def complete_task(request: ApiRequest, task_id: str, body: Result) -> HttpRespon
     A rejection is a failed attempt. With `claim`, it also answers the worker's next `task`, or null, which spares a
     round trip for each.
     """
+    result = _report(request, task_id, *_completion(task_id, body))
+    if body.claim:
+        result["task"] = next(iter(_claim(request.auth, body.claim, 1)), None)
+    return answer(result)
+
+
+def _completion(task_id: str, body: Output) -> batches.Order:
     if too_large := oversize("`output`", body.output):
         raise InvalidRequest(too_large)
     goal_id, job = _located(task_id)
-    result = _report(request, task_id, goal_id, c.CompleteJob(job, body.lease, body.output, body.spent()))
-    if body.claim:
-        result["task"] = _written(claims.claim_task(request.auth, body.claim.queue, body.claim.lease_ms))
-    return answer(result)
+    return batches.Order(goal_id, c.CompleteJob(job, body.lease, body.output, body.spent()))
 
 
 @router.post("/{task_id}/fail")
@@ -138,9 +198,9 @@ def _located(task_id: str) -> tuple[str, int]:
     return ids.parse("task", task_id) or ("", 0)
 
 
-def _report(request: ApiRequest, task_id: str, goal_id: str, command: c.JobCommand) -> Json:
+def _report(request: ApiRequest, task_id: str, goal_id: int | str, command: c.Command) -> Json:
     try:
-        done = engine.execute(request.auth, goal_id, command)
+        done = engine.execute(request.auth, str(goal_id), command)
     except GoalNotFound:
         raise TaskNotFound("There is no such task.") from None
     return results.reported(task_id, done)

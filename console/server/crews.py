@@ -21,12 +21,12 @@ class Crews(bootsteps.StartStopStep):
 
     def start(self, parent: Any) -> None:
         from goals import tasks  # Celery loads this step before Django is set up
-        from goals.workers import dispatch
+        from goals.live import wakes
 
         queues = [queue for queue in (DEFAULT_QUEUE, STEPS_QUEUE) if queue in parent.app.amqp.queues.consume_from]
         self._crews = {queue: tasks.crew_for(queue, parent.concurrency) for queue in queues}
-        for queue, crew in self._crews.items():
-            dispatch.bells[queue] = crew.ring
+        wakes.hear_other_processes()
+        for crew in self._crews.values():
             _started.append(crew)
             crew.start()
 

@@ -1,6 +1,10 @@
 """Names what can be waited on through `goals.live`."""
 
 
+def crew(queue: str) -> str:
+    return f"crew:{queue}"
+
+
 def goal(goal_id: str) -> str:
     return f"goal:{goal_id}"
 

@@ -56,11 +56,12 @@ def subscribed(topics: Iterable[str], listener: Callable[[], None]) -> Iterator[
 
 
 def hear_other_processes() -> None:
-    """Starts listening to Redis. A process that has subscribers calls it once."""
+    """Starts listening to Redis. A process that has subscribers calls it, once or more."""
     if settings.REDIS_URL:
         with _lock:
-            relay = _relay(settings.REDIS_URL, os.getpid())
-        threading.Thread(target=relay.receive_forever, name="wakes-in", daemon=True).start()
+            receiver = _relay(settings.REDIS_URL, os.getpid()).receiver
+            if receiver.ident is None:
+                receiver.start()
 
 
 def _wake_here(topics: Iterable[str]) -> None:
@@ -83,6 +84,7 @@ class _Relay:
         self._origin = uuid.uuid4().hex
         self._unsent: set[str] = set()
         self._has_unsent = threading.Condition()
+        self.receiver = threading.Thread(target=self._receive_forever, name="wakes-in", daemon=True)
         threading.Thread(target=self._send_forever, name="wakes-out", daemon=True).start()
 
     def send(self, topics: set[str]) -> None:
@@ -102,7 +104,7 @@ class _Relay:
                 logger.debug("Dropped %d wakes: %s", len(topics), error)
                 time.sleep(RETRY_S)
 
-    def receive_forever(self) -> None:
+    def _receive_forever(self) -> None:
         reported = False
         while True:
             try:
@@ -114,7 +116,7 @@ class _Relay:
                         self._receive(message["type"], message["data"])
             except (self._failure, TimeoutError, ValueError) as error:
                 if not reported:
-                    logger.warning("Live updates will be slower until Redis is back: %s", error)
+                    logger.warning("Live updates and due work will be slower until Redis is back: %s", error)
                     reported = True
                 time.sleep(RETRY_S)
 

@@ -44,6 +44,6 @@ def awaited(workspace_pk: int, step: StepState) -> str | None:
 
 def gated_lanes() -> list[str]:
     """Lists the lanes, of all workspaces, whose steps wait for a service and not for a worker."""
-    found, _ = lanes.heads(["effect"], now_ms(), 1)
+    found, _ = lanes.heads({"effect": 1}, now_ms())
     rooms = {lane: Services(row.workspace_pk).room(row.queue, row.at_ms) for lane, (row, *_) in found.items()}
     return [lane for lane, room in rooms.items() if room]

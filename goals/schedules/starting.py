@@ -7,7 +7,6 @@ from django.db import transaction
 
 from goals import engine, standalone
 from goals.live import topics, wakes
-from goals.models import NO_GOAL
 from goals.schedules import history
 from goals.schedules.models import Occurrence, Outcome, Schedule
 from goals.store import due
@@ -51,7 +50,7 @@ def set_due_row(schedule: Schedule) -> int | None:
         at_ms = min(at_ms, now_ms() + min(max(waited_ms // 10, SOONEST_LOOK_MS), LATEST_LOOK_MS))
     due.schedule(TIME, schedule.pk, schedule.workspace_id, at_ms)
     if at_ms <= now_ms() + due.LOOKAHEAD_MS:
-        transaction.on_commit(partial(dispatch.send, [due.Call(NO_GOAL, TIME, schedule.pk, at_ms)]), robust=True)
+        transaction.on_commit(partial(wakes.wake, [dispatch.topic_of(TIME)]), robust=True)
     return at_ms
 
 

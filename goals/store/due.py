@@ -1,8 +1,6 @@
 """Keeps the due rows: a goal's equal to its agenda, and all of them ready for workers and for claims."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import cycle, islice
 from typing import NamedTuple
 
 from django.db import transaction
@@ -47,28 +45,17 @@ class Found(NamedTuple):
     queue: str
 
 
-@dataclass(frozen=True)
-class Call:
-    """A due row that a worker is to be told of."""
-
-    goal_pk: int
-    kind: str
-    number: int
-    at_ms: int
-
-
 def lane_of(kind: str, workspace_pk: int, queue: str = "") -> str:
     """Names the line in which a row waits. Workers take from each lane in turn."""
     return f"{kind} {workspace_pk} {queue if kind in _SHARED_BY_QUEUE else ''}"
 
 
-def reconcile(writes: sql.Writes, keys: GoalKeys, before: list[Due], after: list[Due], now_ms: int) -> list[Call]:
-    """Writes the change in a goal's agenda, and returns what is due sooner than workers would look for it."""
+def reconcile(writes: sql.Writes, keys: GoalKeys, before: list[Due], after: list[Due], now_ms: int) -> set[str]:
+    """Writes the change in a goal's agenda, and returns the kinds that are due sooner than workers would look."""
     kept = {(due.kind, due.number) for due in after}
     for gone in before:
         if (gone.kind, gone.number) not in kept:
-            statement = "DELETE FROM goals_due WHERE goal_id = %s AND kind = %s AND number = %s"
-            writes.add(statement, [keys.goal_pk, gone.kind, gone.number])
+            writes.delete("goals_due", {"goal_id": keys.goal_pk, "kind": gone.kind, "number": gone.number})
     unchanged = set(before)
     changed = [due for due in after if due not in unchanged]
     rows = [
@@ -77,8 +64,7 @@ def reconcile(writes: sql.Writes, keys: GoalKeys, before: list[Due], after: list
         for due in changed
     ]
     writes.insert("goals_due", rows, _REPLACING)
-    soon = (due for due in changed if due.kind not in _NOT_FOR_WORKERS and due.at_ms <= now_ms + LOOKAHEAD_MS)
-    return [Call(keys.goal_pk, due.kind, due.number, due.at_ms) for due in soon]
+    return {due.kind for due in changed if due.kind not in _NOT_FOR_WORKERS and due.at_ms <= now_ms + LOOKAHEAD_MS}
 
 
 def schedule(kind: str, number: int, workspace_pk: int, at_ms: int) -> None:
@@ -129,12 +115,12 @@ def put_off(goal_pk: int, kind: str, number: int, fault: str, now_ms: int) -> No
 @transaction.atomic
 def extend_leases(leases: Sequence[tuple[int, str]], until_ms: int) -> None:
     """Puts off the rows that still have these goals and leases. One that is locked is left for the next heartbeat."""
-    size = 1 << (len(leases) - 1).bit_length()  # so that there are few statements to prepare
-    goal_pks, marks = zip(*islice(cycle(leases), size), strict=True)
+    among, goal_pks = sql.among([goal_pk for goal_pk, _ in leases])
+    _, marks = sql.among([mark for _, mark in leases])
     statement = f"""
         UPDATE goals_due SET leased_until_ms = %s, sweep_at_ms = %s WHERE (goal_id, kind, number) IN (
             SELECT goal_id, kind, number FROM goals_due
-            WHERE goal_id IN ({sql.placeholders(size)}) AND lease IN ({sql.placeholders(size)})
+            WHERE goal_id IN {among} AND lease IN {among}
             {sql.locking("SKIP LOCKED")}
         )
     """

@@ -2,7 +2,7 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from goals.store import sql
@@ -49,15 +49,15 @@ class Waiting(NamedTuple):
         return self.goal_pk, self.kind, self.number
 
 
-def heads(kinds: Collection[str], by_ms: int, per_lane: int) -> tuple[dict[str, list[Waiting]], bool]:
+def heads(kinds: Mapping[str, int], by_ms: int) -> tuple[dict[str, list[Waiting]], bool]:
     """Returns the oldest rows of each lane of these kinds that are due by a time, and whether there may be more.
 
-    One query does, unless there is a backlog.
+    `kinds` says how many to read of a lane. One query does, unless there is a backlog.
     """
     rows = [Waiting(*row) for row in sql.run(GLANCE, [by_ms, ROWS_AT_A_GLANCE])]
     if is_backlog := len(rows) == ROWS_AT_A_GLANCE:
-        lanes = _due_lanes(kinds, by_ms)
-        rows = [Waiting(*row) for lane in lanes for row in sql.run(HEAD_OF_A_LANE, [lane, by_ms, per_lane])]
+        asked = [[lane, by_ms, kinds[lane.partition(" ")[0]]] for lane in _due_lanes(kinds, by_ms)]
+        rows = [Waiting(*row) for parameters in asked for row in sql.run(HEAD_OF_A_LANE, parameters)]
     found = defaultdict(list)
     for row in rows:
         if row.kind in kinds:

@@ -19,10 +19,8 @@ from goals.queries.recipients import is_same_addressee, recipients
 from goals.store import sql
 from goals.store.rows import Columns, GoalKeys
 
-# Returned by the statement that writes the goal's row, so a workspace without subscriptions pays no statement for them.
-IS_SUBSCRIBED = """EXISTS (
-    SELECT 1 FROM deliveries_destination WHERE workspace_id = goals_goal.workspace_id AND kind = 'subscription'
-)"""
+# Asked in the statement that writes a goal's rows, so a workspace without subscriptions pays no statement for them.
+IS_SUBSCRIBED = "SELECT EXISTS (SELECT 1 FROM deliveries_destination WHERE workspace_id = %s AND kind = 'subscription')"
 
 
 def queue_deliveries(keys: GoalKeys, state: State, ledger: Ledger, *, subscribed: bool) -> None:

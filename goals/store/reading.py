@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -32,6 +32,7 @@ _ORCHESTRATION = "orchestrations_orchestration WHERE workspace_id = %s AND slug 
 _MESSAGES = f"SELECT {', '.join(rows.MESSAGE_COLUMNS)} FROM goals_message"
 _DIGESTS_PER_QUERY = 500
 _OFFERS_LOOKED_AT = 16
+_SKIP = "SKIP LOCKED"
 # Well short of the silence after which PostgreSQL takes a process for frozen, and of a lease.
 LONGEST_CHAIN_S = 3.0
 # SQLite has one lock for all goals, so a chain gives way to other writers once it has computed for this long.
@@ -52,6 +53,14 @@ class StoredGoal:
         return StoredGoal(GoalKeys(*keys), codec.decode(state, State), retained_from_cursor, fault)
 
 
+class GoalRow(NamedTuple):
+    """A goal that is locked and not yet decoded, so that one which cannot be read can be set aside."""
+
+    goal_pk: int
+    goal_id: str
+    columns: sql.Row
+
+
 def goal(workspace_pk: int, goal_id: str) -> StoredGoal | None:
     found = sql.run(f"{_GOAL} WHERE goal_id = %s AND workspace_id = %s", [goal_id, workspace_pk])
     return StoredGoal.from_row(found[0]) if found else None
@@ -63,23 +72,25 @@ def lock_goal(workspace_pk: int, goal_id: str) -> StoredGoal | None:
     return StoredGoal.from_row(found[0]) if found else None
 
 
-class Offer(NamedTuple):
-    """A task whose goal is locked. The goal is not yet decoded, so that one which cannot be read can be put off."""
-
-    goal_pk: int
-    number: int
-    goal_row: sql.Row
-
-
-def lock_offer(workspace_pk: int, queue: str, *, wait: bool) -> Offer | None:
-    """Locks the goal of one of a queue's oldest tasks: the first that is free or, with `wait`, the very oldest."""
-    skip, among = ("", 1) if wait else ("SKIP LOCKED", _OFFERS_LOOKED_AT)
+def lock_free_goals(workspace_pk: int, column: Literal["id", "goal_id"], wanted: Sequence[object]) -> list[GoalRow]:
+    """Locks those of these goals that nobody holds. It never waits, so it cannot deadlock."""
+    among, values = sql.among(wanted)
     statement = f"""
-        SELECT id, number, {", ".join(GOAL_COLUMNS)} FROM {due.ON_OFFER} WHERE {_case_first(skip)}
-        ORDER BY offered_at_ms LIMIT 1{sql.locking(f"OF goals_goal {skip}")}
+        SELECT goal_id, {", ".join(GOAL_COLUMNS)} FROM goals_goal
+        WHERE {column} IN {among} AND workspace_id + 0 = %s AND {_case_first(_SKIP)}{sql.locking(_SKIP)}
     """
-    found = sql.run(statement, [workspace_pk, queue, True, among])
-    return Offer(found[0][0], found[0][1], found[0][2:]) if found else None
+    return [GoalRow(row[4], row[0], row[1:]) for row in sql.run(statement, [*values, workspace_pk])]
+
+
+def lock_offers(workspace_pk: int, queue: str, count: int, *, wait: bool) -> list[tuple[GoalRow, int]]:
+    """Locks the goals of a queue's oldest tasks: the first that are free or, with `wait`, the very oldest alone."""
+    skip, count, among = ("", 1, 1) if wait else (_SKIP, count, _OFFERS_LOOKED_AT + 3 * (count - 1))
+    statement = f"""
+        SELECT number, goal_id, {", ".join(GOAL_COLUMNS)} FROM {due.ON_OFFER} WHERE {_case_first(skip)}
+        ORDER BY offered_at_ms LIMIT %s{sql.locking(f"OF goals_goal {skip}")}
+    """
+    found = sql.run(statement, [workspace_pk, queue, True, among, count])
+    return [(GoalRow(row[5], row[1], row[2:]), row[0]) for row in found]
 
 
 def _case_first(clause: str = "") -> str:
@@ -171,8 +182,8 @@ def numbered(goal_pk: int, kind: type[R], numbers: Sequence[int]) -> list[R]:
 class StoredLookup:
     """The kernel's `Lookup`, on the database."""
 
-    def __init__(self, keys: GoalKeys) -> None:
-        self.keys = keys
+    def __init__(self, keys: GoalKeys, longest_chain_s: float | None = None) -> None:
+        self.keys, self._longest_chain_s = keys, longest_chain_s or LONGEST_CHAIN_S
         self._values: dict[str, Json] = {}
         self._made_at_s, self._cpu_before_s = time.monotonic(), time.thread_time()
 
@@ -186,10 +197,22 @@ class StoredLookup:
     def is_out_of_time(self) -> bool:
         if time.thread_time() - self._cpu_before_s > CONTENDED_CHAIN_S and sql.others_wait_to_write():
             return True
-        return time.monotonic() - self._made_at_s > LONGEST_CHAIN_S
+        return time.monotonic() - self._made_at_s > self._longest_chain_s
+
+    @staticmethod
+    def prefetch_for_each(wanted: Sequence[tuple["StoredLookup", Value]]) -> None:
+        """Loads one value for each of several goals in one query."""
+        if missing := [(lookup, value.digest) for lookup, value in wanted if value.digest]:
+            among, goal_pks = sql.among([lookup.keys.goal_pk for lookup, _ in missing])
+            _, digests = sql.among([digest for _, digest in missing])
+            statement = f"SELECT goal_id, digest, json FROM goals_value WHERE goal_id IN {among} AND digest IN {among}"
+            texts = {(goal_pk, digest): text for goal_pk, digest, text in sql.run(statement, [*goal_pks, *digests])}
+            for lookup, digest in missing:
+                if text := texts.get((lookup.keys.goal_pk, digest)):
+                    lookup._values[digest] = msgspec.json.decode(text)
 
     def prefetch(self, values: Iterable[Value]) -> None:
-        """Spares a query for each."""
+        """Loads many values in few queries."""
         missing = sorted({value.digest for value in values if value.digest and value.digest not in self._values})
         for start in range(0, len(missing), _DIGESTS_PER_QUERY):
             some = missing[start : start + _DIGESTS_PER_QUERY]

@@ -69,21 +69,27 @@ def add_goal(
 
 
 def save(writes: Writes, keys: GoalKeys, decision: Decision, *, is_new: bool) -> None:
-    """Sends the writes with the decision's rows in it, then whatever has to read those."""
+    """Adds a decision's rows to the writes. `send` does the rest."""
     state, ledger = decision.state, decision.ledger
     if ledger.entries:
         _append(writes, keys, state, ledger)
-    if is_new:
-        writes.add(f"SELECT {outgoing.IS_SUBSCRIBED} FROM goals_goal WHERE id = %s", [keys.goal_pk])
-    else:
+    if not is_new:
         columns = {"state": codec.encode(state), "fault": "", **rows.goal_columns(state)}
         if ledger.entries:
             columns["is_counted"] = False
-        writes.update("goals_goal", keys.goal_pk, columns, f"RETURNING {outgoing.IS_SUBSCRIBED}")
-    ((subscribed,),) = writes.send()
-    if keys.case_pk is not None:
-        _settle_messages(keys.case_pk, ledger)
-    outgoing.queue_deliveries(keys, state, ledger, subscribed=subscribed)
+        writes.update("goals_goal", keys.goal_pk, columns)
+
+
+def send(writes: Writes, saved: Sequence[tuple[GoalKeys, Decision]]) -> None:
+    """Sends the writes for some goals of one workspace, and then whatever has to read those."""
+    if not saved:
+        writes.send()
+        return
+    ((subscribed,),) = writes.send((outgoing.IS_SUBSCRIBED, [saved[0][0].workspace_pk]))
+    for keys, decision in saved:
+        if keys.case_pk is not None:
+            _settle_messages(keys.case_pk, decision.ledger)
+        outgoing.queue_deliveries(keys, decision.state, decision.ledger, subscribed=subscribed)
 
 
 def add_receipt(writes: Writes, owner: str, idempotency: IdempotencyKey, receipt: Receipt) -> None:

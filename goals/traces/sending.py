@@ -46,9 +46,10 @@ class Spans:
         goal = self._goal_context(goal_id)
         return f"00-{goal.trace_id:032x}-{_attempt_id(goal_id, run, step_id, step):016x}-{goal.trace_flags:02x}"
 
-    def committed(self, command: str, before: State | None, decision: Decision, began_ms: int, caller: str) -> None:
+    def committed(self, command: str, before: State | None, decision: Decision, caller: str) -> None:
         state, entries = decision.state, decision.ledger.entries
         about = {"outlast.goal_id": state.goal_id, "outlast.orchestration_id": state.orchestration_id}
+        began_ms = entries[0].at_ms if entries else time.time_ns() // NS_PER_MS
         span = self._start(state, command, began_ms, about, links=_links(caller))
         span.set_attribute("outlast.events", [entry.event.name for entry in entries])
         _end(span, time.time_ns(), decision.refusal.code if decision.refusal else None)

@@ -1,47 +1,89 @@
-"""Hands the oldest task of a queue to a worker."""
+"""Hands the oldest tasks of a queue to a worker."""
 
+import logging
 import secrets
-from typing import TypeAlias
+from typing import NamedTuple
 
 from django.db import transaction
 
 from goals import engine
 from goals.kernel.commands import ClaimJob
 from goals.kernel.permissions import authorize
+from goals.queries.goal_queries import OpenJob
 from goals.store import due, reading
-from goals.workers import dispatch
+from goals.store.reading import StoredLookup
+from goals.workers import batches, dispatch
 from goals.workers.pool import OUTAGE
 from orchestrations.tenancy.access import Caller
 
-Claimed: TypeAlias = tuple[engine.Committed, str]  # with its lease
+logger = logging.getLogger(__name__)
 
 
-def claim_task(caller: Caller, queue: str, lease_ms: int) -> Claimed | None:
-    """Claims the oldest task whose goal is not locked, and waits for a lock only when all of them are.
+class Claimed(NamedTuple):
+    job: OpenJob
+    lease: str
+
+
+def claim_tasks(caller: Caller, queue: str, lease_ms: int, count: int = 1) -> list[Claimed]:
+    """Claims the oldest tasks whose goals are not locked, and waits for a lock only when all of them are.
 
     It looks before it locks, so that an idle worker costs one read.
     """
     authorize(caller.actor, ClaimJob)
-    lease, all_locked = secrets.token_urlsafe(18), False
-    refused: set[tuple[int, int, int]] = set()
-    while caller.workspace.held_since_ms is None and due.has_offer(caller.workspace.pk, queue):
-        offer = None
+    if caller.workspace.held_since_ms is not None or not due.has_offer(caller.workspace.pk, queue):
+        return []
+    claimed, is_at_fault = _several(caller, queue, lease_ms, count) if count > 1 else ([], False)
+    return claimed + _one(caller, queue, lease_ms) if is_at_fault or not claimed else claimed
+
+
+def _several(caller: Caller, queue: str, lease_ms: int, count: int) -> tuple[list[Claimed], bool]:
+    """Claims in one transaction, and says whether a task could not be. `_one` then meets it, and puts it off."""
+    try:
+        with transaction.atomic():
+            offers = reading.lock_offers(caller.workspace.pk, queue, count, wait=False)
+            work = [(row, ClaimJob(number, _new_lease(), lease_ms)) for row, number in offers]
+            results = list(zip(batches.apply_all(caller.actor, work), work, strict=False))
+            claimed = [one for done, (_, command) in results for one in _claimed(done, command)]
+            inputs = [(job.view.lookup, job.step.job.request) for job, _ in claimed if job.step.job]
+            StoredLookup.prefetch_for_each([(it, value) for it, value in inputs if isinstance(it, StoredLookup)])
+    except OUTAGE:
+        raise
+    except Exception as error:  # noqa: BLE001
+        logger.warning("A batch has failed, so one task is claimed alone: %s", type(error).__name__)
+        return [], True
+    return claimed, len(claimed) < len(results)
+
+
+def _one(caller: Caller, queue: str, lease_ms: int) -> list[Claimed]:
+    all_locked, refused = False, set[tuple[int, int, int]]()
+    while True:
+        offers = []
         try:
             with transaction.atomic():
-                offer = reading.lock_offer(caller.workspace.pk, queue, wait=all_locked)
-                all_locked = offer is None
-                if offer is None:
-                    continue
-                goal = reading.StoredGoal.from_row(offer.goal_row)
-                done = engine.apply(goal, ClaimJob(offer.number, lease, lease_ms), caller.actor)
-            if done.refusal is None:
-                return done, lease
+                offers = reading.lock_offers(caller.workspace.pk, queue, 1, wait=all_locked)
+                for row, number in offers:
+                    goal, command = reading.StoredGoal.from_row(row.columns), ClaimJob(number, _new_lease(), lease_ms)
+                    done = engine.apply(goal, command, caller.actor)
+            all_locked = not offers
+            if offers and done.refusal is None:
+                return _claimed(done, command)
             # Losing a race is usual. To be refused twice by a goal that has not changed means that its row is wrong.
-            if (refusal := (offer.goal_pk, offer.number, goal.state.cursor)) in refused:
-                raise done.refusal
-            refused.add(refusal)
+            if offers and done.refusal:
+                if (refusal := (row.goal_pk, number, goal.state.cursor)) in refused:
+                    raise done.refusal
+                refused.add(refusal)
         except Exception as error:
-            if offer is None or isinstance(error, OUTAGE):
+            if not offers or isinstance(error, OUTAGE):
                 raise
-            dispatch.put_off(offer.goal_pk, "task", offer.number, error)  # or it would head its queue for ever
-    return None
+            dispatch.put_off(row.goal_pk, "task", number, error)  # or it would head its queue for ever
+        if not due.has_offer(caller.workspace.pk, queue):
+            return []
+
+
+def _claimed(done: engine.Committed | None, command: ClaimJob) -> list[Claimed]:
+    job = OpenJob.find(done.view, command.job) if done and done.refusal is None else None
+    return [Claimed(job, command.lease or "")] if job else []
+
+
+def _new_lease() -> str:
+    return secrets.token_urlsafe(18)

@@ -3,11 +3,14 @@
 import logging
 import random
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from itertools import takewhile
 
 from django.db import connection
 
+from goals.live import topics, wakes
 from goals.store import due, lanes
 from goals.store.lanes import Waiting
 from goals.workers.kinds import Kind
@@ -17,6 +20,7 @@ from orchestrations.clock import now_ms
 
 LOOK_EVERY_MS = 1_000
 ROWS_PER_LANE = 48
+ROWS_TOGETHER = 50
 # After a look it rests for several times as long as that took, so that looking leaves time for working.
 REST_FACTOR, LONGEST_REST_MS = 3, 200
 # A longer silence than this may have been the database's, which has then kept every worker from its heartbeat.
@@ -32,7 +36,7 @@ class Crew:
     """
 
     def __init__(self, name: str, kinds: Mapping[str, Kind], threads: int) -> None:
-        self._kinds, self._seating = kinds, Seating(threads)
+        self._name, self._kinds, self._seating = name, kinds, Seating(threads)
         self._pool = ThreadPoolExecutor(self._seating.seats, name)
         self._foreman = threading.Thread(target=self._run, name=f"{name}-foreman", daemon=True)
         self._changed = threading.Condition()  # guards all that follows
@@ -62,15 +66,10 @@ class Crew:
             self._changed.notify()
 
     def _run(self) -> None:
-        while self._hand_out_until_the_next_look():
-            try:
-                with in_an_outage("Due work"):
-                    try:
-                        self._look()
-                    finally:
-                        release_connection()
-            except Exception:  # or no deadline would fire again
-                logger.exception("A worker could not look for due work")
+        with wakes.subscribed([topics.crew(self._name)], self.ring):
+            while self._hand_out_until_the_next_look():
+                with _surviving("A worker could not look for due work"):  # or no deadline would fire again
+                    self._look()
         connection.close()
 
     def _hand_out_until_the_next_look(self) -> bool:
@@ -78,9 +77,8 @@ class Crew:
             while not self._is_stopping:
                 at_ms = now_ms()
                 while row := self._seating.next_of(rows[0] for rows in self._lanes.values() if self._can(rows, at_ms)):
-                    self._running[row.key] = self._lanes[row.lane].pop(0)
                     self._seating.sit(row)
-                    self._pool.submit(self._work_on, row)
+                    self._pool.submit(self._work_on, self._take(row, at_ms))
                     self._look_again_if_drained(row.lane)
                 look_at_ms = max(self._look_at_ms, self._rests_until_ms)
                 if not at_ms < look_at_ms <= at_ms + LOOK_EVERY_MS:  # or the clock has been set back
@@ -89,6 +87,15 @@ class Crew:
                 coming_ms = (rows[0].sweep_at_ms for rows in self._lanes.values() if rows)
                 self._changed.wait(min([look_at_ms, *(ms for ms in coming_ms if ms > at_ms)]) / 1000 - at_ms / 1000)
         return False
+
+    def _take(self, first: Waiting, at_ms: int) -> list[Waiting]:
+        """Takes a lane's first row or, of a kind that is worked on together, its first few that are due."""
+        lane = self._lanes[first.lane]
+        most = ROWS_TOGETHER if self._kinds[first.kind].together else 1
+        rows = list(takewhile(lambda row: row.sweep_at_ms <= at_ms, lane[:most]))
+        del lane[: len(rows)]
+        self._running |= {row.key: row for row in rows}
+        return rows
 
     def _look_again_if_drained(self, lane: str) -> None:
         if self._has_left_rows and not self._lanes.get(lane):
@@ -102,7 +109,9 @@ class Crew:
 
     def _look(self) -> None:
         began_ms = now_ms()
-        found, has_left_rows = lanes.heads(self._kinds, began_ms + due.LOOKAHEAD_MS, ROWS_PER_LANE + len(self._running))
+        wanted = {name: 4 * ROWS_TOGETHER if kind.together else ROWS_PER_LANE for name, kind in self._kinds.items()}
+        per_lane = {name: rows + len(self._running) for name, rows in wanted.items()}
+        found, has_left_rows = lanes.heads(per_lane, began_ms + due.LOOKAHEAD_MS)
         if abs(now_ms() - self._looked_at_ms) > OUT_OF_TOUCH_MS:
             self._in_touch_since_ms = now_ms()
         self._looked_at_ms, again_at_ms = now_ms(), began_ms + LOOK_EVERY_MS
@@ -115,7 +124,7 @@ class Crew:
             if fresh and (room := self._kinds[fresh[0].kind].room(fresh[0])):
                 del fresh[max(0, room.rows - sum(row.key in busy for row in rows)) :]
                 again_at_ms = min(again_at_ms, room.grows_at_ms or again_at_ms)
-            found[lane] = _apart_from_other_workers(fresh)
+            found[lane] = _apart_from_other_workers(fresh, wanted[rows[0].kind])
             has_left_rows |= len(fresh) < len(rows)
         with self._changed:
             if not (found or self._running):
@@ -131,27 +140,35 @@ class Crew:
             return False
         return self._kinds[row.kind].may_run(row.held_since_ms is not None)
 
-    def _work_on(self, row: Waiting) -> None:
-        try:
-            with in_an_outage("Due work"):
-                try:
-                    self._kinds[row.kind](row.goal_pk, row.number)
-                finally:
-                    release_connection()
-        except Exception:  # the pool would keep it to itself
-            logger.exception("Due work of the kind `%s` could not be put off", row.kind)
-        finally:
-            with self._changed:
+    def _work_on(self, rows: list[Waiting]) -> None:
+        first, kind = rows[0], self._kinds[rows[0].kind]
+        with _surviving(f"Due work of the kind `{first.kind}` could not be put off"):  # the pool would hide it
+            for row in kind.together(rows) if kind.together and len(rows) > 1 else rows:
+                kind(row.goal_pk, row.number)
+        with self._changed:
+            for row in rows:
                 del self._running[row.key]
-                self._seating.leave(row)
-                self._tried_at_ms[row] = now_ms()
-                self._look_again_if_drained(row.lane)
-                self._changed.notify()
+            self._tried_at_ms |= dict.fromkeys(rows, now_ms())
+            self._seating.leave(first)
+            self._look_again_if_drained(first.lane)
+            self._changed.notify()
 
 
-def _apart_from_other_workers(rows: list[Waiting]) -> list[Waiting]:
+@contextmanager
+def _surviving(complaint: str) -> Iterator[None]:
+    try:
+        with in_an_outage("Due work"):
+            try:
+                yield
+            finally:
+                release_connection()
+    except Exception:
+        logger.exception(complaint)
+
+
+def _apart_from_other_workers(rows: list[Waiting], count: int) -> list[Waiting]:
     """Shuffles the oldest rows of a backlog, so that two workers seldom pick the same one."""
-    at_ms, oldest = now_ms(), rows[:ROWS_PER_LANE]
-    if len(oldest) < ROWS_PER_LANE or oldest[-1].sweep_at_ms > at_ms:
+    at_ms, oldest = now_ms(), rows[:count]
+    if len(oldest) < count or oldest[-1].sweep_at_ms > at_ms:
         return rows
-    return random.sample(oldest, len(oldest)) + rows[ROWS_PER_LANE:]
+    return random.sample(oldest, len(oldest)) + rows[count:]

@@ -1,7 +1,7 @@
 """Describes a kind of due row to the workers that run it."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -28,6 +28,8 @@ class Kind:
     work: Callable[[Found], object]
     room: Callable[[Waiting], Room | None] = lambda _: None  # in the lane of that row, or None for no limit
     most_per_lane: int | None = None  # at once, in one worker
+    # Works on several rows of a lane in one go, and returns those that it leaves to `work`.
+    together: Callable[[Sequence[Waiting]], Sequence[Waiting]] | None = None
 
     def may_run(self, is_held: bool) -> bool:
         """Lets only the quick kinds run in a held workspace, since only they stay inside the database.

@@ -9,16 +9,16 @@ import threading
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
+from functools import partial
 from typing import Any, TypeVar
 
 import httpx
 
 from outlast_sdk.client import Client, Refused
 from outlast_sdk.records import Task
+from outlast_sdk.slots import REPORT_PATIENCE_S, Slots
 
-POLL_MS = 3_000  # which is also how long a stop may wait for an idle worker
 RECONNECT_S = 1.0
-REPORT_PATIENCE_S = 3_600
 
 Function = TypeVar("Function", bound=Callable[[Task], Any])
 
@@ -89,42 +89,42 @@ class Worker:
                 signal.signal(number, handler)
 
     async def _work_on_all(self) -> None:
-        """Gives each slot a thread. This thread's event loop is left to the async functions, which all share it."""
-        slots = (queue for queue in self._queues for _ in range(queue.concurrency))
-        threads = [threading.Thread(target=self._work_on, args=[queue], daemon=True) for queue in slots]
+        """Gives each task a thread. This thread's event loop is left to the async functions, which all share it."""
+        threads = [threading.Thread(target=self._work_on, args=[queue], daemon=True) for queue in self._queues]
         for thread in threads:
             thread.start()
         for thread in threads:
             await asyncio.to_thread(thread.join)
 
     def _work_on(self, queue: _Queue) -> None:
-        claim = {"queue": queue.name, "lease_ms": queue.lease_ms, "wait_ms": POLL_MS}
-        while not self._stopping.is_set():
-            try:
-                claimed = self._client.request("POST", "/tasks/claim", claim, patience_s=0)["task"]
-                while claimed:
-                    claimed = self._do(queue, claimed)
-            except Exception as error:  # noqa: BLE001 - `run` raises what waiting would not mend
-                if isinstance(error, httpx.TransportError) or (isinstance(error, Refused) and error.status >= 429):
-                    logger.warning("Outlast cannot be reached: %s", error)
-                    self._stopping.wait(RECONNECT_S)
-                else:
-                    self._fatal = error
-                    self.stop()
+        claim = {"queue": queue.name, "lease_ms": queue.lease_ms}
+        with Slots(self._client, claim, queue.concurrency, partial(self._do, queue), self._stopping) as slots:
+            while not self._stopping.is_set():
+                with self._through_outages():
+                    slots.fill()
 
-    def _do(self, queue: _Queue, claimed: dict[str, Any]) -> Any:
-        """Does one task and reports on it. Returns the next, which the answer to a completion brings."""
+    @contextmanager
+    def _through_outages(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # noqa: BLE001 - `run` raises what waiting would not mend
+            if isinstance(error, httpx.TransportError) or (isinstance(error, Refused) and error.status >= 429):
+                logger.warning("Outlast cannot be reached: %s", error)
+                self._stopping.wait(RECONNECT_S)
+            else:
+                self._fatal = error
+                self.stop()
+
+    def _do(self, queue: _Queue, claimed: dict[str, Any], complete: Callable[[Any], bool]) -> None:
+        """Does one task and reports on it: with others if that works, and otherwise alone."""
         task = Task(**{one.name: claimed[one.name] for one in fields(Task) if one.name in claimed})
-        with self._keeping(task, claimed["lease"], queue.lease_ms):
+        with self._through_outages(), self._keeping(task, claimed["lease"], queue.lease_ms):
             try:
-                report = {"output": self._output(queue, task)}
-                if not self._stopping.is_set():
-                    report["claim"] = {"queue": queue.name, "lease_ms": queue.lease_ms}
-                return self._report(task, claimed["lease"], "complete", report).get("task")
+                if not complete(output := self._output(queue, task)):
+                    self._report(task, claimed["lease"], "complete", {"output": output})
             except TaskFailed as failure:
                 error = failure.error[:2_000].encode(errors="replace").decode()
                 self._report(task, claimed["lease"], "fail", {**vars(failure), "error": error})
-        return None
 
     def _output(self, queue: _Queue, task: Task) -> Any:
         try:
@@ -142,18 +142,17 @@ class Worker:
             raise TaskFailed(f"Its output is not JSON: {error}", retryable=False) from None
         return output
 
-    def _report(self, task: Task, lease: str, route: str, body: dict[str, Any]) -> Any:
+    def _report(self, task: Task, lease: str, route: str, body: dict[str, Any]) -> None:
         """Keeps trying while the server is away, since only this process knows what has happened."""
         path = f"/tasks/{task.task_id}/{route}"
         try:
-            return self._client.request("POST", path, {"lease": lease, **body}, patience_s=REPORT_PATIENCE_S)
+            self._client.request("POST", path, {"lease": lease, **body}, patience_s=REPORT_PATIENCE_S)
         except Refused as refusal:
             if refusal.status in (400, 413) and route == "complete":
                 raise TaskFailed(f"Its output was refused: {refusal}", retryable=False) from None
             if refusal.status not in (404, 409):
                 raise
             logger.warning("%s is no longer this worker's: %s", task.task_id, refusal)
-            return {}
 
     @contextmanager
     def _keeping(self, task: Task, lease: str, lease_ms: int) -> Iterator[None]:

@@ -99,6 +99,7 @@ API = [
     R(OPERATOR, f"POST {GOAL}/actions/{{pause}}", {"expected_updated_at_ms": "{seen}", **ONCE}),
     R(VIEWER, "GET /api/tasks"),
     R(SERVICE, "POST /api/tasks/claim"),
+    R(SERVICE, "POST /api/tasks/batch"),
     *(R(SERVICE, f"POST {TASK}/{verb}", {"lease": "{lease}"}) for verb in ("complete", "fail", "heartbeat")),
     # Cases
     R(VIEWER, "GET /api/cases"),

@@ -1,20 +1,19 @@
 """The package for workers and clients, against a real server."""
 
-import ast
 import asyncio
-import os
 import re
 import subprocess
-import sys
 import threading
+import time
 from contextlib import contextmanager
 
 import pytest
-from outlast_sdk import Case, Client, Goal, Message, Refused, TaskFailed, Worker, worker
+from outlast_sdk import Case, Client, Goal, Message, Refused, TaskFailed, Worker, slots
 
 from tests.effects.helpers import output, trouble
-from tests.support.definitions import desk, one_run, task
+from tests.support.definitions import desk, one_run, step, task
 from tests.support.driving import Api, ok
+from tests.support.environments import build_wheel, install_alone
 from tests.support.installations import running
 from tests.support.server import PROJECT_DIR
 from tests.support.waiting import wait_until
@@ -30,7 +29,7 @@ def admin(server, workspace):
 @pytest.fixture
 def client(server, workspace, monkeypatch):
     monkeypatch.setenv("no_proxy", "*")
-    monkeypatch.setattr(worker, "POLL_MS", 100)
+    monkeypatch.setattr(slots, "POLL_MS", 100)
     with Client(server.url, server.token("admin", workspace)) as made:
         yield made
 
@@ -48,11 +47,10 @@ def working(client, function, **options):
         thread.join()
 
 
-def test_it_imports_only_httpx_and_the_standard_library():
-    nodes = [node for path in (PROJECT_DIR / "sdk").rglob("*.py") for node in ast.walk(ast.parse(path.read_text()))]
-    names = [node.module for node in nodes if isinstance(node, ast.ImportFrom)]
-    names += [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
-    assert {name.partition(".")[0] for name in names} - sys.stdlib_module_names == {"httpx", "outlast_sdk"}
+@pytest.fixture
+def python_with_only_the_sdk(tmp_path):
+    home = install_alone(PROJECT_DIR / "sdk", build_wheel(PROJECT_DIR / "sdk", tmp_path), tmp_path / "environment")
+    return [home / "bin" / "python", "-I"]
 
 
 @pytest.fixture
@@ -60,17 +58,16 @@ def own_server(installer):
     yield from running(installer.install("sqlite"))
 
 
-def test_the_manual_s_worker_goes_on_through_a_restart_and_stops_cleanly(own_server):
+def test_the_manual_s_worker_goes_on_through_a_restart_and_stops_cleanly(own_server, python_with_only_the_sdk):
     works, starts = re.findall(r"```python\n(.*?)```", (PROJECT_DIR / "docs/task-workers.md").read_text(), re.DOTALL)
     api = Api(own_server.api())
     bad = api.start(api.publish(one_run(task("call", "words", retry_policy=ONCE)), "words"))
     env = {"OUTLAST_URL": own_server.url, "OUTLAST_TOKEN": own_server.token("service"), "no_proxy": "*"}
-    env = os.environ | env | {"PYTHONPATH": str(PROJECT_DIR / "sdk")}
-    with subprocess.Popen([sys.executable, "-c", works], env=env) as process:
+    with subprocess.Popen([*python_with_only_the_sdk, "-c", works], env=env) as process:
         try:
             wait_until(lambda: bad.projection()["recovery"])
             own_server.restart()
-            printed = subprocess.check_output([sys.executable, "-c", starts], env=env, text=True)
+            printed = subprocess.check_output([*python_with_only_the_sdk, "-c", starts], env=env, text=True)
             process.terminate()
             assert (printed, process.wait(30)) == ("completed\n", 0)
         finally:
@@ -90,6 +87,23 @@ def test_async_tasks_run_side_by_side_and_outlast_their_lease(admin, client):
     with working(client, slow, concurrency=3, lease_s=2):
         goal.await_status("completed")
     assert output(goal) == [[1, 1], [2, 1], [3, 1]]
+
+
+def test_it_runs_no_more_at_once_than_it_may_and_each_task_once(admin, client):
+    running, seen = set(), []
+
+    def note(claimed):
+        running.add(claimed.task_id)
+        seen.append(len(running))
+        time.sleep(0.01)
+        running.remove(claimed.task_id)
+        return "x" * 200_000 if claimed.input < 8 else claimed.input  # more than one request holds
+
+    action = {"kind": "task", "queue": "words", "input": "{{ item }}"}
+    goal = admin.start(one_run(step("call", action=action, for_each=f"{{{{ {[*range(40)]} }}}}", max_parallel=40)))
+    with working(client, note, concurrency=8):
+        goal.await_status("completed")
+    assert (len(seen), max(seen) <= 8) == (40, True)
 
 
 def declines(_):

@@ -31,12 +31,10 @@ def connect():
     from django.core.handlers.wsgi import WSGIHandler
 
     from console.database.startup import prepare_database
-    from goals.workers import dispatch
     from orchestrations.tenancy import access
     from tests.support.driving import Api, unique
 
     prepare_database()
-    dispatch.send = lambda calls: None  # no worker runs: each message applies whatever is overdue
     headers = {"Authorization": f"Bearer {access.issue_token(access.ensure_member(unique(), 'admin', 'admin'))}"}
     transport = httpx.WSGITransport(WSGIHandler())
     return Api(httpx.Client(transport=transport, base_url="http://localhost/api", headers=headers))

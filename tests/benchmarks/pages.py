@@ -118,13 +118,11 @@ def fill(cases, messages):
     from goals.kernel import commands as c
     from goals.models import Goal
     from goals.reports import keeping
-    from goals.workers import dispatch
     from orchestrations import clock
     from orchestrations.spec import updates as u
     from orchestrations.tenancy import access
 
     prepare_database()
-    dispatch.send = lambda calls: None  # no worker runs: each command applies whatever is overdue
     member = access.ensure_member("acme", "admin", "admin")
     caller, now_ms = access.caller_for(member), clock.now_ms()
     catalogue.publish(caller, "support")
@@ -159,18 +157,25 @@ def fill(cases, messages):
 
 def lengthen(done, pairs):
     """Messages and a person's replies, by the kernel's rules, stored as if by one command."""
+    from goals import engine
     from goals.kernel import commands as c
     from goals.kernel import updates
     from goals.kernel.decide import Decision
     from goals.kernel.rules import inbox
-    from goals.store import sql, writing
+    from goals.store.reading import StoredGoal
     from orchestrations.spec import updates as u
 
     turn = done.view
     for number in range(pairs):
         inbox.receive(turn, c.Receive("", text=f"Any news of parcel {number}?"))
         updates.apply(turn, c.Update("", u.Reply(text="Not yet.", seen_seq=turn.last_seq)))
-    writing.save(sql.Writes(), done.keys, Decision(turn.state, turn.ledger), is_new=False)
+    engine.write(
+        [
+            engine.Decided(
+                done.keys, StoredGoal(done.keys, turn.state), Decision(turn.state, turn.ledger), c.Tick(), turn.actor
+            )
+        ]
+    )
 
 
 def copy(originals, count):

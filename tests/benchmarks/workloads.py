@@ -6,11 +6,14 @@
 import asyncio
 import json
 import multiprocessing
+import os
 import sys
 import time
 import uuid
 
-from tests.benchmarks.rig import BACKENDS, Client, fan_out, installed, percentiles
+import outlast_sdk
+
+from tests.benchmarks.rig import BACKENDS, fan_out, installed, percentiles
 from tests.support.definitions import (
     DAY,
     compute,
@@ -29,10 +32,10 @@ from tests.support.definitions import (
 
 STAGES = ("plan", "execute", "verify", "replan", "redo", "recheck")
 GOALS, WARM_UP_GOALS, IN_FLIGHT = 200, 10, 32
-WORKER_CONNECTIONS = 8
 WAKES, WAKE_PAUSE_S = 100, 0.05
 TIMERS, TIMER_WINDOW_MS, TIMER_LEAD_MS = 500, 5_000, 12_000
 EVENTS, CASES, SENDERS = 1_000, 50, 16
+HERD, HERD_LEAD_MS = 5_000, 45_000
 PARKED = 2_000
 KILOBYTE = {f"part_{place:02}": uuid.uuid4().hex + "-some-more-text" for place in range(16)}
 PARKS = one_run(step("park", wait=signal(timeout=timeout(14 * DAY))), task("go", "woken", after=["park"]))
@@ -51,19 +54,17 @@ def six_workflows(stage):
 
 
 def task_worker(ports, token, done):
-    """A process of its own. It hands each task's input back, and counts it in `done`."""
-    client, claim = Client(ports, token), {"queue": "stages"}
+    """A process of its own, made with the SDK. It hands each task's input back, and counts it in `done`."""
+    os.environ["no_proxy"] = "*"
+    worker = outlast_sdk.Worker(outlast_sdk.Client(f"http://127.0.0.1:{ports[-1]}", token))
 
-    async def loop(_):
-        held = None
-        while True:
-            held = held or (await client.post("/tasks/claim", wait_ms=30_000, **claim))["task"]
-            if held:
-                path = f"/tasks/{held['task_id']}/complete"
-                held = (await client.post(path, lease=held["lease"], output=held["input"], claim=claim))["task"]
-                done.value += 1
+    @worker.task("stages", concurrency=IN_FLIGHT)
+    def stage(task):
+        with done.get_lock():
+            done.value += 1
+        return task.input
 
-    asyncio.run(fan_out(WORKER_CONNECTIONS, WORKER_CONNECTIONS, loop))
+    worker.run()
 
 
 async def throughput(rig, name, all_done):
@@ -81,13 +82,14 @@ async def throughput(rig, name, all_done):
 
 async def tasks(rig):
     """Six workflows, each a task for a worker."""
-    name = await rig.client().publish("tasks", six_workflows(task("stage", "stages")))
+    client = rig.client()
+    name = await client.publish("tasks", six_workflows(task("stage", "stages")))
     context = multiprocessing.get_context("spawn")
-    done = context.RawValue("i", 0)
+    done = context.Value("i", 0)
     worker = context.Process(target=task_worker, args=(rig.ports, rig.token, done))
 
     async def all_done(goals):
-        while done.value < goals * len(STAGES):
+        while done.value < goals * len(STAGES) or (await client.get("/tasks?queue=stages"))["tasks"]:
             assert worker.is_alive()
             await asyncio.sleep(0.01)
 
@@ -142,12 +144,28 @@ async def deadlines(rig):
     return percentiles([found["runs"][0]["run"]["checkpoint"]["node_outputs"]["late_ms"] for found in runs])
 
 
+async def herd(rig):
+    """How many deadlines fire a second, when all are due at one instant."""
+    client, at_ms = rig.client(), time.time_ns() // 10**6 + HERD_LEAD_MS
+    name = await client.publish("sleeps", SLEEPS)
+    await fan_out(HERD, SENDERS, lambda index: client.start(name, index, {"at_ms": at_ms}))
+    assert time.time() < at_ms / 1000, "They were not all started in time."
+    await asyncio.sleep(at_ms / 1000 - time.time())
+    cpu_s = rig.cpu_s()
+    while (await client.get("/goals?status=waiting&limit=1"))["goals"]:  # noqa: ASYNC110
+        await asyncio.sleep(0.25)
+    ((count, last_ms),) = rig.sql("SELECT count(*), max(updated_at_ms) FROM goals_goal WHERE status = 'completed'")
+    assert int(count) == HERD
+    cpu_ms_each = round((rig.cpu_s() - cpu_s) / HERD * 1000, 2)
+    return {"per_s": round(HERD / (int(last_ms) - at_ms) * 1000, 1), "cpu_ms_each": cpu_ms_each}
+
+
 async def cases(rig):
     """Events for cases with a window of 1 ms, until every one is answered."""
     client, text = rig.client(), json.dumps(KILOBYTE)
     name = await client.publish("desk", desk(reply("Noted"), quiet_window_ms=1))
     await client.post("/cases/events", orchestration_id=name, key="warm-up", event_id="1", text=text)
-    began = time.perf_counter()
+    cpu_s, began = rig.cpu_s(), time.perf_counter()
 
     def send(index):
         return client.post("/cases/events", orchestration_id=name, key=index % CASES, event_id=index, text=text)
@@ -156,7 +174,9 @@ async def cases(rig):
     while any(case["unanswered"] for case in (await client.get("/cases"))["cases"]):  # noqa: ASYNC110
         await asyncio.sleep(0.02)
     per_s = round(EVENTS / (time.perf_counter() - began), 1)
-    return {"per_s": per_s, "runs": rig.sql("SELECT count(*) FROM goals_record WHERE kind = 'run'")[0][0] - 1}
+    cpu_ms_each = round((rig.cpu_s() - cpu_s) / EVENTS * 1000, 1)
+    runs = rig.sql("SELECT count(*) FROM goals_record WHERE kind = 'run'")[0][0] - 1
+    return {"per_s": per_s, "cpu_ms_each": cpu_ms_each, "runs": runs}
 
 
 async def parked(rig):
@@ -183,7 +203,7 @@ def run(workloads, chosen, settings=None):
 
 
 def main():
-    run([tasks, inside, wake, deadlines, cases, parked], sys.argv[1:])
+    run([tasks, inside, wake, deadlines, herd, cases, parked], sys.argv[1:])
 
 
 if __name__ == "__main__":

@@ -178,7 +178,7 @@ def test_without_subscriptions_a_command_only_asks_whether_there_are_any(new_cas
         case.say("Help")
         case.say("Again")
     touching = [query["sql"] for query in captured if "deliveries_" in query["sql"]]
-    assert [IS_SUBSCRIBED in statement for statement in touching] == [True, True]
+    assert [IS_SUBSCRIBED.partition("%s")[0] in statement for statement in touching] == [True, True]
 
 
 def test_the_sweep_reads_only_an_index_of_what_waits(db):

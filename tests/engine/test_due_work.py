@@ -5,6 +5,7 @@ import pytest
 from django.db import connection
 
 from goals import engine, tasks
+from goals.live import wakes
 from goals.models import Due, Goal, Record
 from goals.store import due, lanes, reading, sql, verify
 from goals.workers import claims, dispatch
@@ -48,10 +49,10 @@ def sleeper(delay_ms):
 
 
 @pytest.fixture
-def sent(monkeypatch):
+def sent():
     calls = []
-    monkeypatch.setattr(dispatch, "send", calls.extend)
-    return calls
+    with wakes.subscribed(map(dispatch.topic_of, tasks.KINDS), lambda: calls.append("look")):
+        yield calls
 
 
 def test_parked_goals_send_nothing_and_cost_a_look_one_indexed_query(
@@ -63,7 +64,7 @@ def test_parked_goals_send_nothing_and_cost_a_look_one_indexed_query(
             api.start(name)
 
     with one_query() as statement:
-        lanes.heads(tasks.KINDS, now_ms(), 1)
+        lanes.heads(dict.fromkeys(tasks.KINDS, 1), now_ms())
 
     assert sent == []
     assert "due_for_the_sweep" in plan_of(*statement)
@@ -72,7 +73,7 @@ def test_parked_goals_send_nothing_and_cost_a_look_one_indexed_query(
 def test_a_claim_walks_its_queues_index(api):
     api.start(one_run(task("work")))
     with mock.patch.object(sql, "run", wraps=sql.run) as run:
-        reading.lock_offer(1, "default", wait=False)
+        reading.lock_offers(1, "default", 1, wait=False)
 
     plan = plan_of(*run.call_args_list[0].args)
     assert "due_in_a_queue" in plan
@@ -87,7 +88,7 @@ def test_a_backlog_hides_no_other_lane_and_is_read_through_indexes(api, pass_tim
     clock = {"clock_id": "reply", "starts": "message", "stops": "reply", "target_ms": MINUTE}
     api.case(api.publish(desk(clocks=[clock]))).say("Help")
 
-    found, has_more = lanes.heads(["timer"], now_ms() + MINUTE, 3)
+    found, has_more = lanes.heads({"timer": 3}, now_ms() + MINUTE)
 
     assert ({rows[0].queue: len(rows) for rows in found.values()}, has_more) == ({"": 3, "clocks": 1}, True)
     for plan in (plan_of(lanes.DUE_LANES, [0]), plan_of(lanes.HEAD_OF_A_LANE, ["", 0, 3])):
@@ -142,7 +143,7 @@ def test_a_goal_that_throws_on_a_claim_does_not_block_its_queue(api, pass_time, 
     assert (held["goal_id"], claimed["task"]["goal_id"], row.fault[:17]) == (first.id, sound.id, "ZeroDivisionError")
     assert api.do("/tasks/claim")["task"] is None
     pass_time(due.FIRST_BACKOFF_MS)
-    ((call,),) = lanes.heads(["task"], now_ms(), 1)[0].values()
+    ((call,),) = lanes.heads({"task": 1}, now_ms())[0].values()
     tasks.offer_again(call.goal_pk, call.number)
     assert (api.do("/tasks/claim")["task"]["goal_id"], Goal.objects.get(pk=row.pk).fault) == (broken.id, "")
 
@@ -201,4 +202,4 @@ def test_a_task_whose_row_disagrees_with_its_goal_is_put_off_and_not_looped_on(a
 def test_a_claim_on_an_empty_queue_is_one_read(api, one_query):
     caller = access.caller_for(access.find_member("acme", "admin"))
     with one_query():
-        assert claims.claim_task(caller, "default", SECOND) is None
+        assert claims.claim_tasks(caller, "default", SECOND) == []

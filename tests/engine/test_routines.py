@@ -31,7 +31,7 @@ def run(owner, work):
 
 
 def test_workers_find_a_row_without_a_goal_and_its_work_sets_its_next_time(owner):
-    ((row,),) = lanes.heads(["retention"], now_ms(), 1)[0].values()
+    ((row,),) = lanes.heads({"retention": 1}, now_ms())[0].values()
     assert row.key == (NO_GOAL, "retention", owner)
 
     tasks.apply_retention(NO_GOAL, owner)

@@ -2,19 +2,13 @@
 
 import re
 import subprocess
-import sys
-import sysconfig
-import tomllib
-import venv
 import zipfile
-from importlib import metadata
-from pathlib import Path
 
 import pytest
-from packaging.requirements import Requirement
 from playwright.sync_api import expect
 
 from tests.support.driving import Api
+from tests.support.environments import build_wheel, install_alone
 from tests.support.server import PROJECT_DIR, Server
 from tests.support.waiting import wait_until
 
@@ -39,40 +33,14 @@ class Installed(Server):
             return subprocess.Popen([self.program, *arguments], cwd=self.folder, env=self.env, stdout=log, stderr=log)
 
 
-def needed(requirements, extras=("",), found=None):
-    """The installed distributions that these requirements lead to."""
-    found = {} if found is None else found
-    for wanted in map(Requirement, requirements or ()):
-        applies = not wanted.marker or any(wanted.marker.evaluate({"extra": extra}) for extra in extras)
-        if applies and (key := (wanted.name, *sorted(wanted.extras))) not in found:
-            found[key] = metadata.distribution(wanted.name)
-            needed(found[key].requires, ("", *wanted.extras), found)
-    return found.values()
-
-
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("dist")
-    build = [sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", folder]
-    subprocess.run(build, cwd=PROJECT_DIR, check=True)
-    (built,) = folder.glob("*.whl")
-    return built
+    return build_wheel(PROJECT_DIR, tmp_path_factory.mktemp("dist"))
 
 
 @pytest.fixture
 def environment(wheel, tmp_path):
-    """The locked dependencies are linked in rather than downloaded. Those for development are left out."""
-    home = tmp_path / "environment"
-    venv.create(home, symlinks=True)
-    packages = Path(sysconfig.get_path("purelib", "venv", {"base": home}))
-    project = tomllib.loads((PROJECT_DIR / "pyproject.toml").read_text())["project"]
-    for distribution in needed(project["dependencies"]):
-        for name in {file.parts[0] for file in distribution.files} - {"..", "__pycache__"}:
-            if not (packages / name).exists():
-                (packages / name).symlink_to(distribution.locate_file(name))
-    tools = {"PYTHONPATH": sysconfig.get_path("purelib")}
-    subprocess.run([home / "bin" / "python", "-m", "installer", "--no-compile-bytecode", wheel], env=tools, check=True)
-    return home
+    return install_alone(PROJECT_DIR, wheel, tmp_path / "environment")
 
 
 def test_the_wheel_holds_every_file_of_the_product_and_no_other(wheel):

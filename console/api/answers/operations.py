@@ -91,6 +91,10 @@ _ANSWERS: dict[str, Shape] = {
     # Tasks and runs
     "list_tasks": _listing("tasks", "Task"),
     "claim_task": {"task": "Task?"},
+    "exchange_tasks": {
+        "results": [{"task_id": "text", **fields("text", "outcome? error? detail?"), "status?": "int"}],
+        "tasks": ["Task"],
+    },
     "complete_task": {**_REPORTED, "detail?": "text", "task?": "Task?"},
     **fields(_REPORTED, "fail_task renew_lease"),
     "get_run": {"run": "Run"},

@@ -1,0 +1,133 @@
+"""Commands that share a transaction come to what they would alone."""
+
+from unittest import mock
+
+import pytest
+from django.db import DatabaseError
+
+from goals import engine, tasks
+from goals.models import Due, Goal
+from goals.store import lanes
+from goals.workers import batches
+from orchestrations.clock import now_ms
+from tests.effects.helpers import output
+from tests.support.definitions import MINUTE, compute, one_run, step, task, timer
+
+pytestmark = pytest.mark.usefixtures("each_database")
+
+AWKWARD = {"text": 'it\'s "%s" \\u0000 \\ é 😀', "whole": 2, "real": 2.0, "large": 2**62}
+
+
+def claimed(api, count):
+    return api.do("/tasks/batch", claim={"queue": "words", "count": count})["tasks"]
+
+
+def completion(held, value=None):
+    return {"task_id": held["task_id"], "lease": held["lease"], "output": value}
+
+
+@pytest.fixture
+def goals(api):
+    name = api.publish(one_run(task("call", "words")))
+    return [api.start(name) for _ in range(3)]
+
+
+def throwing_for(goal):
+    judge = engine.judge
+
+    def judging(stored, *more):
+        if stored.state.goal_id == goal.id:
+            raise KeyError("A bug")
+        return judge(stored, *more)
+
+    return mock.patch.object(engine, "judge", judging)
+
+
+def test_tasks_are_claimed_oldest_first_and_completed_in_one_write(api, goals):
+    held = claimed(api, 2)
+    with mock.patch.object(engine, "write", wraps=engine.write) as write:
+        answer = api.do("/tasks/batch", completed=[completion(one, AWKWARD) for one in held])
+
+    assert [one["goal_id"] for one in held + claimed(api, 5)] == [goal.id for goal in goals]
+    assert ([result["outcome"] for result in answer["results"]], write.call_count) == (["completed"] * 2, 1)
+    assert repr(sorted(output(goals[1]).items())) == repr(sorted(AWKWARD.items()))
+
+
+def test_items_of_one_goal_share_a_batch_and_a_repeat_changes_nothing(api):
+    goal = api.start(one_run(task("call", "words", for_each="{{ [1, 2, 3] }}")))
+    completed = [completion(one, number) for number, one in enumerate(claimed(api, 3))]
+
+    first = api.do("/tasks/batch", completed=[*completed, completed[0]])["results"]
+    events = goal.event_types()
+    again = api.do("/tasks/batch", completed=completed)["results"]
+
+    assert [result["outcome"] for result in first + again] == ["completed"] * 7
+    assert (output(goal), goal.event_types()) == ([0, 1, 2], events)
+
+
+def test_a_refused_completion_stops_no_other(api, goals):
+    good, stale, large = claimed(api, 3)
+    completed = [
+        completion(stale | {"lease": "another"}),
+        completion(large, "x" * 300_000),
+        completion(good | {"task_id": "unknown"}),
+        completion(good),
+    ]
+
+    results = api.do("/tasks/batch", completed=completed)["results"]
+
+    assert [result.get("status") for result in results] == [409, 400, 404, None]
+    assert [goal.status() == "completed" for goal in goals] == [True, False, False]
+
+
+def test_another_workspace_completes_nothing(api, api_as, goals):
+    completed = [completion(one) for one in claimed(api, 3)]
+
+    results = api_as(workspace="other").do("/tasks/batch", completed=completed)["results"]
+
+    assert [result["status"] for result in results] == [404] * 3
+
+
+def test_a_goal_that_throws_fails_only_its_own_completion(api, goals):
+    completed = [completion(one) for one in claimed(api, 3)]
+    with throwing_for(goals[1]):
+        results = api.do("/tasks/batch", completed=completed)["results"]
+
+    assert [result.get("status") for result in results] == [None, 500, None]
+    assert [goal.status() == "completed" for goal in goals] == [True, False, True]
+
+
+def test_a_goal_that_throws_keeps_no_other_task_from_being_claimed(api, goals):
+    with throwing_for(goals[0]):
+        assert [one["goal_id"] for one in claimed(api, 3)] == [goal.id for goal in goals[1:]]
+
+    assert Due.objects.get(goal__goal_id=goals[0].id, kind="task").failures == 1
+
+
+def test_a_batch_that_cannot_be_written_is_done_one_by_one(api, goals):
+    completed, write = [completion(one) for one in claimed(api, 3)], engine.write
+
+    def writing(decided):
+        done = write(decided)
+        if len(decided) > 1:
+            raise DatabaseError
+        return done
+
+    with mock.patch.object(engine, "write", writing):
+        api.do("/tasks/batch", completed=completed)
+
+    assert [goal.status() for goal in goals] == ["completed"] * 3
+
+
+@pytest.mark.parametrize("longest_s", [60, 0])
+def test_deadlines_fire_together_and_leave_a_goal_that_throws(api, pass_time, monkeypatch, longest_s):
+    monkeypatch.setattr(batches, "_is_time_up", lambda _: not longest_s)
+    name = api.publish(one_run(step("sleep", wait=timer(MINUTE)), compute("then", "1", after=["sleep"])))
+    goals = [api.start(name) for _ in range(4)]
+    with mock.patch.object(engine, "now_ms", return_value=now_ms() + MINUTE), throwing_for(goals[0]):
+        (rows,) = lanes.heads({"timer": 10}, now_ms() + MINUTE)[0].values()
+        left = tasks.wake.together(sorted(rows, key=lambda row: row.goal_pk))
+
+    waiting = Goal.objects.filter(status="waiting").values_list("pk", flat=True)
+    assert {row.goal_pk for row in left} == set(waiting)
+    assert [goal.status() for goal in goals[:3]] == ["waiting", "completed", "completed"]
