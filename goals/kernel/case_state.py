@@ -66,6 +66,13 @@ class Rating(Frozen):
     comment: str = ""
 
 
+class Imported(Frozen):
+    """Marks a case that came from another system."""
+
+    at_ms: int
+    as_of_ms: int  # its last change there that is known here
+
+
 class Details(Frozen):
     case_id: str
     key: str
@@ -86,6 +93,7 @@ class Details(Frozen):
     tags: tuple[str, ...] = ()  # sorted, each as `tag_of` spells it
     team: str | None = None
     rating: Rating | None = None
+    imported: Imported | None = None
 
 
 class Outbox(Frozen):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from goals.kernel import actions, agenda, children, codec, interventions, updates
+from goals.kernel import actions, agenda, children, codec, history, interventions, updates
 from goals.kernel import commands as c
 from goals.kernel import events as e
 from goals.kernel.commands import APPLIED, Command, Outcome, Receipt
@@ -49,7 +49,7 @@ class Decision:
 
 
 def begin(
-    command: c.Start | c.OpenCase, actor: Actor, now_ms: int, lookup: Lookup, *, settles: bool = True
+    command: c.Start | c.OpenCase | c.Import, actor: Actor, now_ms: int, lookup: Lookup, *, settles: bool = True
 ) -> Decision:
     """Decides a goal's first events. A refusal is raised, since there is nothing to store."""
     authorize(actor, type(command))
@@ -57,6 +57,8 @@ def begin(
     outcome = APPLIED
     if isinstance(command, c.Start):
         lifecycle.start(turn, command)
+    elif isinstance(command, c.Import):
+        outcome = history.open_closed(turn, command)
     else:
         lifecycle.open_case(turn, command)
         if command.event:
@@ -192,6 +194,7 @@ _HANDLERS: dict[type[Command], Callable[[Turn, Any], Outcome]] = {
     c.DecideEffect: recovery.decide_effect,
     c.Compensate: recovery.compensate,
     c.Receive: inbox.receive,
+    c.Import: history.add,
     c.GoAhead: holds.go_ahead,
     c.Drop: holds.drop,
     c.Update: updates.apply,

@@ -92,6 +92,7 @@ class Ledger:
     memories: list[Memory] = field(default_factory=list)
     settlements: list[Settlement] = field(default_factory=list)
     failed_replies: list[int] = field(default_factory=list)  # what these answered is unanswered again
+    history: range = range(0)  # the cursors of imported events, which are news to nobody
     introduction: Who | None = None  # where this command is the first to tell of the customer
 
 

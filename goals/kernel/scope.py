@@ -160,7 +160,9 @@ def close_reason(turn: Turn) -> str | None:
         return None
     if (closing := turn.case.closing) and ending.status == "completed":
         return closing.reason or "closed"
-    return {"closed": ending.reason or "closed", "idle": "idle", "limit": "limit"}.get(ending.cause, ending.status)
+    if ending.cause == "closed":
+        return ending.reason or "closed"
+    return ending.cause if ending.cause in ("idle", "limit", "imported") else ending.status
 
 
 def _clock_record(clock: Clock) -> dict[str, Json]:

@@ -178,7 +178,7 @@ def discard_draft(turn: Turn, update: u.DiscardDraft) -> Outcome:
     return APPLIED
 
 
-def _dismiss_unanswered(turn: Turn, seen_seq: int) -> bool:
+def dismiss_unanswered(turn: Turn, seen_seq: int) -> bool:
     _require_seen(turn, seen_seq)
     tally = turn.case.tally
     if tally.oldest_unanswered:
@@ -189,7 +189,7 @@ def _dismiss_unanswered(turn: Turn, seen_seq: int) -> bool:
 
 
 def dismiss(turn: Turn, update: u.Dismiss) -> Outcome:
-    if _dismiss_unanswered(turn, update.seen_seq):
+    if dismiss_unanswered(turn, update.seen_seq):
         _after_answering(turn)
     return APPLIED
 
@@ -197,7 +197,7 @@ def dismiss(turn: Turn, update: u.Dismiss) -> Outcome:
 def close(turn: Turn, update: u.Close) -> Outcome:
     """Ends the goal, or takes the `close` edge of the inbox at which the case is at rest."""
     turn.require_open()
-    _dismiss_unanswered(turn, update.seen_seq)
+    dismiss_unanswered(turn, update.seen_seq)
     state = turn.state
     wait, edge = state.waits.get(state.visit.wait), turn.plan.edge_named(state.visit.node_id, CLOSE)
     if wait and wait.kind == "inbox" and state.is_moving and edge and not turn.plan.graph.returns_to_an_inbox(edge):

@@ -62,7 +62,7 @@ def receive(
     A sender's other mail under the same id is kept, unless the caller can be told of it.
     """
     authorize(actor, c.Receive)
-    fingerprint, uploads = mail.fingerprint, _uploads(mail)
+    fingerprint, uploads = mail.fingerprint, uploads_in(mail)
     event_id = mail.message_id if 0 < len(mail.message_id) <= limits.KEY_CHARS else fingerprint
     with transaction.atomic():
         counter, _ = Counter.objects.select_for_update().get_or_create(workspace_id=door.workspace_id)
@@ -78,7 +78,7 @@ def receive(
             return Received(None, duplicate=True)
         if refuse_reused_id and theirs.exists():
             raise StateConflict("This sender has used this `Message-ID` for a mail with other content.")
-        place, folded = verdict.place or Place(door.slug, _new_key(counter, door), 0), _folded(door, case, mail)
+        place, folded = verdict.place or Place(door.slug, new_key(counter, door), 0), _folded(door, case, mail)
         command = _event(mail, folded, fingerprint if case and namesakes.exists() else event_id, verdict, uploads)
         if not verdict.origin.is_machine:
             command = _addressed(command, verdict, threads.details_at(door.workspace_id, place) if case else None)
@@ -155,7 +155,7 @@ def _folded(door: Orchestration, case: Case | None, mail: ReadMail) -> Folded:
     return mail.folded(conversations.of_case(case, desk) if case else Conversation(people=desk))
 
 
-def _new_key(counter: Counter, door: Orchestration) -> str:
+def new_key(counter: Counter, door: Orchestration) -> str:
     while True:
         counter.last_number += 1
         key = f"mail-{counter.last_number}"
@@ -164,7 +164,7 @@ def _new_key(counter: Counter, door: Orchestration) -> str:
             return key
 
 
-def _uploads(mail: ReadMail) -> list[Upload]:
+def uploads_in(mail: ReadMail) -> list[Upload]:
     """Returns the files that fit the limit on attachments. The others stay in the original."""
     files, room_bytes = [], limits.UPLOAD_BYTES
     for file in mail.files:
@@ -182,7 +182,7 @@ def _event(mail: ReadMail, folded: Folded, event_id: str, verdict: _Verdict, upl
         author=origin.customer.address or None,
         text=folded.new,
         subject=mail.subject or None,
-        payload=_payload(mail, verdict),
+        payload=payload_of(mail, origin, answers_our_reply=verdict.answers_our_reply),
         sent_at_ms=mail.sent_at_ms,
         attachments=tuple(upload.attachment for upload in uploads),
         passed_dmarc=origin.passed_dmarc,
@@ -213,8 +213,7 @@ def _addressed(event: c.Receive, verdict: _Verdict, details: Details | None) -> 
     )
 
 
-def _payload(mail: ReadMail, verdict: _Verdict) -> Json:
-    origin = verdict.origin
+def payload_of(mail: ReadMail, origin: Origin, *, answers_our_reply: bool = False) -> Json:
     return {
         "mail": {
             "name": origin.customer.name,
@@ -223,7 +222,7 @@ def _payload(mail: ReadMail, verdict: _Verdict) -> Json:
             "cc": [person.address for person in mail.cc],
             "copied": [{"address": person.address, "name": person.name} for person in origin.copied],
             "relayed_by": origin.relayed_by,
-            "answers_our_reply": verdict.answers_our_reply,
+            "answers_our_reply": answers_our_reply,
             "allows_automatic_reply": origin.allows_automatic_reply,
         }
     }

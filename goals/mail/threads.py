@@ -73,6 +73,13 @@ def earlier_mail(orchestration: Orchestration, sender: str, message_ids: Iterabl
     return None
 
 
+def any_mail(orchestration: Orchestration, message_ids: Iterable[str]) -> Place | None:
+    """Finds the newest mail that these ids name, whoever wrote it."""
+    named = ReceivedMail.objects.filter(workspace=orchestration.workspace_id, message_id__in=_wanted(message_ids))
+    found = named.filter(case__orchestration=orchestration).order_by("pk").values_list("case__key", "seq").last()
+    return Place(orchestration.slug, *found) if found else None
+
+
 def details_at(workspace_pk: int, place: Place) -> Details | None:
     """Locks a case, and reads its details."""
     goal = reading.lock_case(workspace_pk, place.orchestration_id, place.key)

@@ -39,6 +39,7 @@ class Case(models.Model):
     due_at_ms = models.BigIntegerField(db_default=NEVER_MS)  # the earliest deadline of its running clocks
     at_risk_at_ms = models.BigIntegerField(null=True)
     updated_at_ms = models.BigIntegerField(db_default=0)
+    imported_at_ms = models.BigIntegerField(db_default=0)  # 0 for a case that began here
 
     objects = WorkspaceQuerySet.as_manager()
 

@@ -2,6 +2,7 @@
 
 A command only clears its goal's `is_counted`. Such a goal is counted again from its events, outside any lock, and the
 difference from its last count is added to the tallies. A case's conversation counts with its newest generation.
+What was imported happened elsewhere, and counts for nothing.
 """
 
 import logging
@@ -15,7 +16,7 @@ from typing import NamedTuple
 
 import msgspec
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import Min, Q, QuerySet
 
 from goals.kernel import codec
 from goals.kernel import events as e
@@ -92,7 +93,9 @@ def _count_batch(orchestration_pk: str, after: int) -> int:
 def _facts_of(orchestration_pk: str, goals: list[_Changed]) -> dict[int, list[Fact]]:
     found: dict[int, list[Fact]] = {goal.pk: [] for goal in goals}
     owners, plan_of = {goal.pk: goal.case_id or goal.pk for goal in goals}, partial(plans.published, orchestration_pk)
-    for pk, rows in groupby(_events_of(found).values_list("goal", "at_ms", "body").iterator(), itemgetter(0)):
+    imported = _imported_generations([goal.case_id for goal in goals if goal.case_id])
+    events = _events_of(found.keys() - imported.values()).values_list("goal", "at_ms", "body")
+    for pk, rows in groupby(events.iterator(), itemgetter(0)):
         counter, workflows = counting.GoalCounter(found[pk], plan_of), counting.WorkflowCounter(found[pk], owners[pk])
         try:
             for _, at_ms, body in rows:
@@ -104,10 +107,19 @@ def _facts_of(orchestration_pk: str, goals: list[_Changed]) -> dict[int, list[Fa
         counter.finish()
     newest = {goal.case_id: goal.pk for goal in goals if goal.case__goal == goal.pk}
     messages = Message.objects.filter(case__in=newest, type__in=(MESSAGE, REPLY)).order_by("case", "seq")
+    messages = messages.exclude(goal_pk__in=imported.values())
     columns = messages.values_list("case", "seq", "type", "created_at_ms", "answered_by", "automatic")
     for case_pk, said in groupby(columns.iterator(), itemgetter(0)):
-        found[newest[case_pk]] += counting.conversation_facts(said)
+        for fact in counting.conversation_facts(said):
+            if not (case_pk in imported and facts.parts_of(fact.name)[0] == "first_reply"):
+                found[newest[case_pk]].append(fact)
     return found
+
+
+def _imported_generations(case_pks: Collection[int]) -> dict[int, int]:
+    """Finds, by case, the goal that holds what was said before the case came here."""
+    generations = Goal.objects.filter(case__in=case_pks, case__imported_at_ms__gt=0)
+    return dict(generations.values_list("case").annotate(Min("pk")))
 
 
 def _events_of(goal_pks: Iterable[int]) -> QuerySet[Event]:

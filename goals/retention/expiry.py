@@ -106,6 +106,7 @@ def expired_cases(workspace_pk: int, before_ms: int) -> QuerySet[Case]:
         workspace=workspace_pk,
         status="closed",
         updated_at_ms__lt=before_ms,
+        imported_at_ms__lt=before_ms,
         unanswered=0,
     )
     return rows

@@ -27,6 +27,7 @@ def queue_deliveries(keys: GoalKeys, state: State, ledger: Ledger, *, subscribed
     wanted = [
         (entry, event_type)
         for entry in ledger.entries
+        if entry.cursor not in ledger.history
         if (subscribed or isinstance(entry.event, e.Notified)) and (event_type := feed.type_of(entry.event))
     ]
     if not wanted:

@@ -47,6 +47,8 @@ class Spans:
         return f"00-{goal.trace_id:032x}-{_attempt_id(goal_id, run, step_id, step):016x}-{goal.trace_flags:02x}"
 
     def committed(self, command: str, before: State | None, decision: Decision, caller: str) -> None:
+        if decision.ledger.history:
+            return
         state, entries = decision.state, decision.ledger.entries
         about = {"outlast.goal_id": state.goal_id, "outlast.orchestration_id": state.orchestration_id}
         began_ms = entries[0].at_ms if entries else time.time_ns() // NS_PER_MS

@@ -71,6 +71,8 @@ def _ending(event: e.Ended, who: str, *, is_case: bool) -> Words:
     match event.status, event.cause:
         case "completed", "idle":
             return news("Closed after a long silence", "circle-check", "success")
+        case "completed", "imported":
+            return news(event.reason or "Imported", "archive")
         case "completed", "closed":
             return news(f"{who} closed the case", "circle-check", "success", event.reason)
         case "completed", _:

@@ -40,6 +40,7 @@ from goals.kernel.commands.goals import (
     Transition,
     Upgrade,
 )
+from goals.kernel.commands.history import Import
 from goals.kernel.commands.runs import (
     ClaimJob,
     Compensate,

@@ -30,6 +30,11 @@ def start(turn: Turn, command: c.Start) -> Outcome:
 
 
 def open_case(turn: Turn, command: c.OpenCase) -> None:
+    start_case(turn, command)
+    _enter_root(turn, turn.plan)
+
+
+def start_case(turn: Turn, command: c.OpenCase) -> None:
     plan = turn.lookup.plan(turn.lookup.latest_version() if command.version is None else command.version)
     if (policy := plan.graph.case) is None:
         raise InvalidRequest(f"`{plan.orchestration_id}` has no `case` block in version {plan.version}.")
@@ -43,7 +48,6 @@ def open_case(turn: Turn, command: c.OpenCase) -> None:
     goal_id = ids.goal_of_case(details.case_id, details.generation)
     started = _started(plan, goal_id, details.subject or details.key, _policy(plan), turn.keep(command.metadata))
     turn.emit(replace(started, case=opening))
-    _enter_root(turn, plan)
 
 
 def _policy(plan: Plan, most_tokens: int | None = None, most_cost: int | None = None) -> Policy:
