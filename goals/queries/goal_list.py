@@ -30,6 +30,7 @@ class Wanted:
     needs: tuple[str, ...] = ()
     orchestration_id: str | None = None
     text: str = ""
+    parent_id: str = ""
 
     @staticmethod
     def as_shown(status: str, orchestration_id: str, text: str) -> "Wanted":
@@ -54,6 +55,8 @@ def page(caller: Caller, wanted: Wanted, limit: int, edge: int | None = None, *,
         if (orchestration_pk := owner.first()) is None:
             return []
         rows = every.filter(orchestration=orchestration_pk)
+    if wanted.parent_id:
+        rows = rows.filter(parent_id=wanted.parent_id)
     if edge is not None:
         rows = rows.filter(pk__gt=edge) if newer else rows.filter(pk__lt=edge)
     parts = _parts(caller, rows, wanted)

@@ -75,6 +75,17 @@ class GoalView(Turn):
         found: Trigger | None = Trigger.objects.of(self._caller.workspace).filter(trigger_id=hook.trigger_id).first()
         return found
 
+    def parent_title(self) -> str | None:
+        return title_of(self._caller.workspace, self.state.parent.goal_id) if self.state.parent else None
+
+    def count_children(self) -> int:
+        """Counts the children that are still kept. In a replay, those that had started by then."""
+        if not self.state.job_count:
+            return 0
+        children = models.Goal.objects.of(self._caller.workspace).filter(parent_id=self.state.goal_id)
+        count: int = children.filter(created_at_ms__lte=self.now_ms).count()
+        return count
+
     def prefetch(self, records: Iterable[Record]) -> None:
         self._lookup.prefetch(value for record in records for value in _values_in(record))
 
@@ -94,6 +105,14 @@ def goal(caller: Caller, goal_id: str) -> GoalView:
     if stored is None:
         raise GoalNotFound(f"There is no goal `{goal_id}`.")
     return GoalView(caller, stored)
+
+
+def title_of(workspace: Workspace, goal_id: str) -> str | None:
+    """Finds a goal's title, unless it has been deleted."""
+    found: str | None = (
+        models.Goal.objects.of(workspace).filter(goal_id=goal_id).values_list("title", flat=True).first()
+    )
+    return found
 
 
 def listed(workspace: Workspace) -> QuerySet[models.Goal]:

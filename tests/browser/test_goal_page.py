@@ -180,3 +180,23 @@ def test_what_is_new_is_on_the_screen_when_a_dialog_opens_and_when_it_refuses(pa
 
     expect(page.locator(".toast")).to_contain_text("You approved “Refund”.")
     assert len(case.goal().tasks()) == 1
+
+
+def test_from_a_failed_item_to_its_child_and_its_siblings_on_a_phone(sign_in, service):
+    call = {"kind": "goal", "orchestration_id": service.publish(one_run(task("pack"))), "objective": "Ship {{ item }}"}
+    lines = task("reserve", for_each="{{ [1, 2, 3, 4, 5] }}")
+    goal = service.start(one_run(step("ship", action=call, for_each="{{ ['A', 'B'] }}"), lines), "Order 7")
+    page = sign_in(viewport={"width": 390, "height": 800})
+    page.goto(goal.path)
+    page.get_by_role("link", name="2 child goals").click()
+    page.get_by_role("link", name="Ship B").click()
+    expect(page.locator("#goal-about")).to_contain_text("Order 7")
+    service.do(f"/goals/{page.url.rpartition('/')[2]}/cancel")
+    page.get_by_role("link", name="Order 7").click()
+    expect(page.locator("#goal-decisions").get_by_role("link", name="Open its child goal")).to_be_visible()
+    expect(page.locator("#goal-decisions")).to_contain_text("And 2 more items like this.")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    assert_accessible(page)
+    page.set_viewport_size({"width": 1280, "height": 800})
+    page.get_by_role("link", name="Show more").click()
+    expect(page.get_by_role("button", name="Complete")).to_have_count(5)

@@ -3,11 +3,12 @@
 import json
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 
 from django.urls import reverse
 
 from console.pages.attention.items import Item, Source
-from console.pages.goals import controls
+from console.pages.goals import controls, items
 from console.pages.goals.names import node_title
 from console.pages.phrases import counted, plain
 from goals import engine
@@ -74,7 +75,12 @@ def _of_goal(view: GoalView, last_message: queue.Preview | None) -> Item | None:
     if not (found := sorted(needs_of(state), key=lambda need: needs.MOST_PRESSING_FIRST.index(need.kind))):
         return None
     need, offered = found[0], controls.for_need(view, found[0])
-    others = {it.action.id: it for other in found[1:] for it in controls.for_need(view, other)}
+    _, *rest = items.first_of_each(found, lambda each: (each.kind, each.step_id or ""))
+    others = {
+        it.action.id: replace(it, left_out=left_out)
+        for other, left_out in rest
+        for it in controls.for_need(view, other)
+    }
     for control in offered:
         others.pop(control.action.id, None)
     can_retry = need.kind == "failed" and any(control.disabled_reason is None for control in offered)

@@ -1,23 +1,24 @@
 """A goal's actions as a page offers them: buttons, what each is about, and why it is disabled."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
 from urllib.parse import urlencode
 
 from django.urls import reverse
 
+from console.pages.goals import items
 from console.pages.goals.names import node_title
 from console.pages.goals.since import Since, since
 from console.pages.phrases import plain, words
-from goals.kernel import actions, ids, interventions, journal
+from goals.kernel import actions, fans, ids, interventions, journal
 from goals.kernel.actions import Action
 from goals.kernel.attention import Need
 from goals.kernel.run_state import Run, StepState
 from goals.kernel.state import Wait
 from goals.kernel.turn import Turn
 from orchestrations.spec.documents import Json
-from orchestrations.spec.workflow import UNDO_PREFIX
+from orchestrations.spec.workflow import UNDO_PREFIX, item_in
 
 READ_ONLY = "A replay is read-only."
 
@@ -72,6 +73,7 @@ class Control:
     action: Action
     is_advertised: bool
     replay: bool = False
+    left_out: int = 0  # how many more items of its step wait for the same, and have no row
 
     @cached_property
     def disabled_reason(self) -> str | None:
@@ -165,8 +167,11 @@ class Control:
 
     @cached_property
     def subject(self) -> Json:
-        """Returns what is being approved, or what a task or a doubtful step was asked to do."""
+        """Returns what is being approved, what a task or a doubtful step was asked to do, or the item that failed."""
         view, kind = self.view, self.action.kind
+        if kind == "retry" and self.run and (item := item_in(self.step_id)):
+            value = fans.item_at(view, self.run, *item)
+            return value if isinstance(value, dict) else {"item": value}
         if kind == "handoff" and view.state.handoff:
             return view.read(view.state.handoff.artifact.value)
         if kind in ("complete_task", "effect", "go_ahead", "refuse_call") and self.step and self.step.job:
@@ -225,10 +230,12 @@ def of(view: Turn, replay: bool = False) -> list[Control]:
     ]
 
 
-def decisions(view: Turn, replay: bool = False) -> list[Control]:
+def decisions(view: Turn, replay: bool = False, most_items: int = items.FEW) -> list[Control]:
     """Lists the controls that something is waiting for, the most pressing first. Each brings its companions."""
     found = [control for control in of(view, replay) if control.action.kind in _DECISIONS and _is_awaited(control)]
-    return sorted(found, key=lambda control: _DECISIONS.index(control.action.kind))
+    found.sort(key=lambda control: _DECISIONS.index(control.action.kind))
+    shown = items.first_of_each(found, lambda control: (control.action.kind, control.step_id), most_items)
+    return [replace(control, left_out=left_out) for control, left_out in shown]
 
 
 def _is_awaited(control: Control) -> bool:

@@ -1,6 +1,6 @@
 """The goals list: its filters, and one page of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import get_args
 
 from django import forms
@@ -28,6 +28,7 @@ class Filters(forms.Form):
     q = forms.CharField(required=False, max_length=300)
     status = forms.ChoiceField(required=False, choices=_STATUSES, widget=forms.Select({"aria-label": "Status"}))
     orchestration = forms.ChoiceField(required=False, widget=forms.Select({"aria-label": "Orchestration"}))
+    parent = forms.CharField(required=False, max_length=32, widget=forms.HiddenInput)
     after = forms.CharField(required=False, max_length=32)
     before = forms.CharField(required=False, max_length=32)
 
@@ -60,6 +61,7 @@ class Listing:
 def page_of(caller: Caller, filters: Filters) -> Listing:
     chosen = filters.cleaned_data
     wanted = goal_list.Wanted.as_shown(chosen["status"], chosen["orchestration"], chosen["q"])
+    wanted = replace(wanted, parent_id=chosen["parent"])
     backwards, edge = bool(chosen["before"]), chosen["before"] or chosen["after"]
     place = goal_list.place_of(caller, edge) if edge else None
     if edge and place is None:

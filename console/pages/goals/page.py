@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from console.pages.goals import changes, controls, drawing, timeline
+from console.pages.goals import changes, controls, drawing, items, timeline
 from console.pages.goals.changes import Change
 from console.pages.goals.controls import Control
 from console.pages.goals.drawing import Drawing
@@ -34,6 +34,7 @@ class GoalPage:
     cursor: int | None
     # Of runs, waits and handoffs, the number that each list ends at, where a person has paged back.
     until: dict[str, int]
+    shows_many_items: bool = False  # of each step, among the decisions
 
     @property
     def title(self) -> str:
@@ -62,7 +63,8 @@ class GoalPage:
     def decisions(self) -> list[Control]:
         pause = self.view.state.pause
         budget = self._of_kinds("extend_budget") if pause and pause.cause == "limit" else []
-        return [*budget, *controls.decisions(self.view, self.cursor is not None)]
+        most_items = items.MANY if self.shows_many_items else items.FEW
+        return [*budget, *controls.decisions(self.view, self.cursor is not None, most_items)]
 
     @property
     def pause_or_resume(self) -> list[Control]:
@@ -116,6 +118,14 @@ class GoalPage:
     def final_artifact(self) -> tuple[Artifact, Json] | None:
         reached = self.view.state.exit
         return (reached.artifact, self.view.read(reached.artifact.value)) if reached and reached.artifact else None
+
+    @cached_property
+    def parent_title(self) -> str | None:
+        return self.live.parent_title()
+
+    @cached_property
+    def child_count(self) -> int:
+        return self.view.count_children()
 
     @property
     def metadata(self) -> Json:

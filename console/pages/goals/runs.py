@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from console.pages.goals.controls import Control
 from console.pages.goals.names import node_title, trigger_title
-from console.pages.phrases import plain, words
+from console.pages.phrases import counted, plain, words
 from goals.kernel.rules.waits import is_timeout_running
 from goals.kernel.run_state import Failure, Run, StepState
 from goals.kernel.state import Handoff, Wait
@@ -13,7 +13,7 @@ from goals.kernel.turn import Turn
 from goals.kernel.values import Value
 from orchestrations.spec.actions import ACTIONS, ReplyAction
 from orchestrations.spec.documents import Json
-from orchestrations.spec.workflow import UNDO_PREFIX, Step
+from orchestrations.spec.workflow import UNDO_PREFIX, Step, item_in
 
 ITEMS_SHOWN = 10
 JOURNAL_SHOWN = 30
@@ -76,6 +76,8 @@ class StepRow:
             return "not_started", "Not started"
         if step.is_held:
             return "held", "Held"
+        if step.status == "each" and (failed := sum(item.status == "failed" for item in self._items)):
+            return "failed", f"{failed:,} failed"
         if step.status == "open" and step.job and step.job.kind == "task" and step.lease is None:
             return "queued", "In the queue"
         if step.status == "waiting" and self.definition.is_approval:
@@ -83,6 +85,14 @@ class StepRow:
         if step.status == "done" and (outcome := self._outcome(step)):
             return outcome
         return _STEP_LOOKS.get(step.status, (step.status, words(step.status)))
+
+    @property
+    def item_number(self) -> int | None:
+        return item[1] + 1 if (item := item_in(self.step_id)) else None
+
+    @property
+    def _items(self) -> list[StepState]:
+        return list(self.run.items_of(self.step_id).values())
 
     def _outcome(self, step: StepState) -> tuple[str, str] | None:
         """Says how a step ended, where "Done" would say too much."""
@@ -113,7 +123,9 @@ class StepRow:
     def attempts(self) -> str:
         step = self.state
         if step and step.fan:
-            return f"{step.fan.finished:,} of {step.fan.count:,} items"
+            unlisted = len(self._items) - ITEMS_SHOWN
+            more = f", {unlisted:,} open and not listed" if unlisted > 0 else ""
+            return f"{step.fan.finished:,} of {counted(step.fan.count, 'item')} finished{more}"
         if step is None or step.job is None or step.child or (step.attempt == 1 and step.status == "done"):
             return ""
         return f"attempt {step.attempt} of {step.attempts_forgiven + self.definition.retries.max_attempts}"
@@ -196,7 +208,6 @@ class RunRow:
         run = self.run
         on_steps = [it for it in self.controls if it.action.kind in ("correct", "requeue") and it.run is run]
         wholes = [*self.view.workflow(run).steps, *(UNDO_PREFIX + step_id for step_id in run.undo_order)]
-        step_ids = [step_id for whole in wholes for step_id in (whole, *_items_shown(run, whole))]
         return [
             StepRow(
                 self.view,
@@ -206,7 +217,8 @@ class RunRow:
                 self.view.step(run, step_id),
                 [it for it in on_steps if it.step_id == step_id],
             )
-            for place, step_id in enumerate(step_ids)
+            for place, whole in enumerate(wholes)
+            for step_id in (whole, *_items_shown(run, whole))
         ]
 
 

@@ -20,6 +20,8 @@ def goals(request: PageRequest) -> HttpResponse:
     filters = listing.Filters(request.caller, request.GET)
     page = listing.page_of(request.caller, filters) if filters.is_valid() else None
     context: dict[str, object] = {"filters": filters, "page": page, "is_filtered": any(request.GET.values())}
+    if page and (parent_id := filters.cleaned_data["parent"]):
+        context["parent_title"] = goal_queries.title_of(request.caller.workspace, parent_id)
     response = page_or_partial(request, "goals/list.html", "goals", context)
     response.status_code = 200 if page else 400
     return response
@@ -42,7 +44,7 @@ def goal(request: PageRequest, goal_id: str) -> HttpResponse:
     until = {
         kind: _number(request.GET[kind]) for kind in ("runs", "waits", "handoffs") if _number(request.GET.get(kind))
     }
-    page = GoalPage(live, view, cursor, until)
+    page = GoalPage(live, view, cursor, until, bool(request.GET.get("items_shown")))
     shown = {"page": page, "state": view.state, "version": version, "frozen_at_ms": cursor and view.state.at_ms}
     return page_or_partial(request, "goals/goal.html", "goal", shown)
 

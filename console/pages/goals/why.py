@@ -14,7 +14,7 @@ from console.pages.phrases import counted, plain
 from goals.kernel import drafts, interruptions
 from goals.kernel.rules import holds
 from goals.kernel.rules.waits import is_timeout_running
-from goals.kernel.run_state import Run
+from goals.kernel.run_state import Child, Run
 from goals.kernel.state import Ending, GoalPause, Handoff, Wait
 from goals.kernel.turn import Turn
 from goals.queries import outages
@@ -192,9 +192,7 @@ class _Teller:
                 now, f"It waits until somebody reads that and {ways}.", "warning", "circle-pause", always=True
             )
         if step.child and found.cause == "child":
-            link = reverse("goal", args=[step.child.goal_id])
-            now = format_html('Waiting for the <a href="{}">child goal</a> of {}.', link, title)
-            return self._say(now, "It goes on when that ends.", "info", "target")
+            return self._child(step.child, title, is_alone=not found.others)
         if found.cause == "drafted":
             draft = drafts.current(self.state)
             outdated = " The customer has written since it was drafted." if draft and draft.is_outdated else ""
@@ -215,6 +213,17 @@ class _Teller:
             now = format_html("Waiting for the task {}, in the {} queue.", title, step.job.queue)
             return self._say(now, "It goes on once a worker or a person has done it.", "info", "list-checks")
         return self._say(format_html("Running {}.", title), "It goes on by itself.", "info", "circle-dot")
+
+    def _child(self, child: Child, title: SafeString, *, is_alone: bool) -> Why:
+        if not is_alone:
+            link = reverse("goals", query={"parent": self.state.goal_id})
+            now = format_html('Waiting for the <a href="{}">child goals</a> of {}.', link, title)
+            return self._say(now, "It goes on when they end.", "info", "target")
+        if child.stage == "starting":
+            return self._say(format_html("Starting the child goal of {}.", title), "", "info", "target")
+        link = reverse("goal", args=[child.goal_id])
+        now = format_html('Waiting for the <a href="{}">child goal</a> of {}.', link, title)
+        return self._say(now, "It goes on when that ends.", "info", "target")
 
     def _awaited(self, run: Run, step_id: str) -> str | None:
         """Asks the services' gates, which know only the present."""

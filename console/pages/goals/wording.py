@@ -142,7 +142,7 @@ def _of_step(names: Names, entry: Entry, who: str) -> Words | None:
         return None
     step = f"“{names.step(event.run, event.step_id)}”"
     match event:
-        case e.StepOffered(attempt=1) if event.job.kind == "task":
+        case e.StepOffered(attempt=1) if event.job.kind == "task" and not item_in(event.step_id):
             return news(f"Task {step} went into the {event.job.queue} queue", "list-checks", "info")
         case e.StepOffered():
             return bookkeeping(f"{step} began" if event.attempt == 1 else f"{step} began attempt {event.attempt}")
@@ -156,6 +156,8 @@ def _of_step(names: Names, entry: Entry, who: str) -> Words | None:
             return bookkeeping(f"{event.lease.holder or 'A worker'} took up {step}")
         case e.StepFannedOut(fan=fan):
             return news(f"{step} has {counted(fan.count, 'item')}", "list-checks", "info")
+        case e.ChildCalled() if item_in(event.step_id):
+            return bookkeeping(f"{step} starts a child goal")
         case e.ChildCalled():
             return news(f"{step} starts a child goal", "target", "info")
         case e.ChildMoved(child=child):

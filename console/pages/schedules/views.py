@@ -54,7 +54,7 @@ def detail(request: PageRequest, schedule_id: str) -> HttpResponse:
         "blocking_goal_id": schedule.overlap != "allow" and history.open_goal_id(schedule),
         "times": keeping.times(schedule, now_ms(), TIMES_SHOWN),
         "page": page,
-        "lines": [(line, statuses.get(line.goal_id)) for line in page],
+        "lines": [(line, statuses.get(line.goal_id), plain(line.reason)) for line in page],
         "once": secrets.token_hex(12),
         "is_admin": request.caller.actor.at_least(Role.ADMIN),
         "is_operator": request.caller.actor.at_least(Role.OPERATOR),

@@ -83,10 +83,12 @@ def summary(node: Document) -> str:
         "task": action.get("queue", ""),
         "http": action.get("method", "GET"),
         "mcp": action.get("tool", ""),
+        "goal": action.get("orchestration_id", ""),
         "reply": "reviewed" if action.get("review") else "interim" if action.get("interim") else "",
         "update": str(action.get("update", {}).get("type", "")).replace("_", " "),
     }
-    return " · ".join(filter(None, [KINDS[kind].label, details.get(kind), "conditional" if "when" in node else ""]))
+    label = f"{KINDS[kind].label} for each" if "for_each" in node else KINDS[kind].label
+    return " · ".join(filter(None, [label, details.get(kind), "conditional" if "when" in node else ""]))
 
 
 def names_in_scope(steps: Mapping[str, Document], *, in_case: bool) -> list[str]:

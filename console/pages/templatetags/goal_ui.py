@@ -41,7 +41,7 @@ def action_buttons(context: template.Context, control: Control, size: str = "") 
 
 @register.simple_tag(takes_context=True)
 def action_row(context: template.Context, control: Control, brief: bool = False) -> SafeString:
-    return _part("action_row", context, control=control, brief=brief)
+    return _part("action_row", context, control=control, brief=brief, shows_many_items=context.get("shows_many_items"))
 
 
 @register.simple_tag(takes_context=True)
