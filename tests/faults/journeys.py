@@ -1,10 +1,14 @@
 """The kinds of goal that flow. Each makes its calls, and later holds the goal's log against what was acknowledged."""
 
+import re
 import time
+import zlib
 from collections import Counter
 
+from goals.kernel import ids
 from tests.support import definitions as d
 from tests.support.driving import ok
+from tests.support.waiting import wait_until
 
 RETRIES = {"max_attempts": 50, "initial_delay_ms": 100}
 WAITS_MS = {"short": 300, "long": 2_500}  # sent by the commit, and found only by a sweep
@@ -25,6 +29,17 @@ def publish_all(api, receiver_url):
     api.publish(d.one_run(d.step("wait", wait=d.signal(timeout=d.timeout(1_500)))), "expiring")
     api.publish(d.one_run(call("look", "GET"), call("pay", "POST", after=["look"])), "paying")
     api.publish(d.one_run(d.task("work", retry_policy=RETRIES)), "working")
+    each = {"for_each": "{{ [0, 1, 2] }}", "max_parallel": 2}
+    paying = {"kind": "http", "method": "POST", "url": f"{receiver_url}/pay/{{{{ goal.goal_id }}}}/{{{{ item }}}}"}
+    api.publish(d.one_run(d.step("pay", action=paying, retry_policy=RETRIES, **each)), "items")
+    api.publish(d.one_run(d.step("sleep", wait=d.timer(d.DAY))), "parked")
+    api.publish(d.one_run(d.compute("one", 1)), "scheduled")
+
+    def child(name, orchestration_id, detach=False, **fields):
+        return d.step(name, action={"kind": "goal", "orchestration_id": orchestration_id, "detach": detach}, **fields)
+
+    api.publish(d.one_run(child("call", "short", **each)), "parent")
+    api.publish(d.one_run(child("call", "parked"), child("leave", "parked", detach=True)), "cancelled")
     api.publish(d.two_nodes(), "driven")
     api.publish(d.desk(quiet_window_ms=200, clocks=[CLOCK]), "desk")
 
@@ -52,6 +67,8 @@ class Log:
 
 class Journey:
     """`travel` makes the calls. `check` may be asked again while work is under way, and returns a lateness."""
+
+    goals = 1
 
     def __init__(self, key, world):
         self.key, self.world, self.api = key, world, world.api
@@ -100,15 +117,96 @@ class Paying(Journey):
         assert (len(set(looks)), len(payments)) == (1, 1)
         assert payments[0] not in looks
 
+    def _has_paid(self, action):
+        return self.world.received[f"/pay/{self.goal_id}"]
+
     def _decide_as_an_operator(self):
         """Who asks the receiver whether the payment came."""
         seen = self.api.get(f"/goals/{self.goal_id}/projection")
         for action in (action for action in seen["actions"] if action["kind"] == "effect"):
-            decision = "it_happened" if self.world.received[f"/pay/{self.goal_id}"] else "repeat"
+            decision = "it_happened" if self._has_paid(action) else "repeat"
             stamp = seen["goal"]["updated_at_ms"]
             body = {"expected_updated_at_ms": stamp, "idempotency_key": str(stamp), "reason": "Asked the receiver"}
             if self.api.post(f"/goals/{self.goal_id}/actions/{action['id']}", decision=decision, **body).is_success:
                 self.world.callers.count(f"uncertain payments decided as {decision}")
+
+
+class Items(Paying):
+    """Three payments, two at a time."""
+
+    orchestration_id = "items"
+
+    def check(self):
+        log = self.log()
+        if not log.counts["goal.terminal"]:
+            self._decide_as_an_operator()
+        log.expect({"step.completed": 4, "goal.terminal": 1})
+        keys = [self.world.received[f"/pay/{self.goal_id}/{index}"] for index in range(3)]
+        assert ([len(each) for each in keys], len({each[0] for each in keys if each})) == ([1, 1, 1], 3)
+
+    def _has_paid(self, action):
+        (index,) = re.findall(r"item:(\d+):", action["id"])
+        return self.world.received[f"/pay/{self.goal_id}/{index}"]
+
+
+class Parent(Journey):
+    orchestration_id, goals = "parent", 4
+
+    def children(self, log):
+        """Reads each child's record. One that is not there yet fails the check for now."""
+        answers = [self.api.client.get(f"/goals/{ids.goal_of_job(self.goal_id, job)}") for job in range(1, self.goals)]
+        log.expect({"step.child_called": self.goals - 1})
+        assert all(answer.status_code == 200 for answer in answers)
+        return [answer.json()["goal"] for answer in answers]
+
+    def check(self):
+        log = self.log()
+        log.expect({"step.completed": 4, "goal.terminal": 1})
+        assert [one["status"] for one in self.children(log)] == ["completed"] * 3
+
+
+class CancelledParent(Parent):
+    """It is cancelled before or after its children have started. Only the detached one goes on."""
+
+    orchestration_id, goals = "cancelled", 3
+
+    def travel(self):
+        super().travel()
+        time.sleep(zlib.crc32(self.key.encode()) % 2 / 10)
+        self.api.do(f"/goals/{self.goal_id}/cancel")
+
+    def check(self):
+        log = self.log()
+        log.expect({"goal.cancelled": 1, "step.cancelled": 1, "step.completed": 1})
+        assert [one["status"] for one in self.children(log)] == ["cancelled", "waiting"]
+
+
+class Scheduled:
+    """A time each second. Only its last lines are kept, so they are gathered as the storm goes on."""
+
+    def __init__(self, api):
+        made = api.do("/schedules", name="Storm", orchestration_id="scheduled", every_ms=1_000, overlap="allow")
+        self.api, self.path, self.lines = api, f"/schedules/{made['schedule']['schedule_id']}", {}
+        self.first_ms = made["schedule"]["next_at_ms"]
+
+    def gather(self):
+        history = self.api.get(self.path)["history"]
+        assert len({line["at_ms"] for line in history}) == len(history)
+        self.lines |= {line["at_ms"]: line for line in history}
+        return history
+
+    def stop_and_check(self):
+        """Returns how many goals it started. Each time is there once, as started or as missed."""
+        wait_until(self.gather)
+        self.api.do(f"{self.path}/pause")
+        self.gather()
+        next_ms = self.first_ms
+        for at_ms, line in sorted(self.lines.items()):
+            assert (at_ms, line["outcome"] in ("started", "missed")) == (next_ms, True)
+            next_ms += line["count"] * 1_000
+        started = [line["goal_id"] for line in self.lines.values() if line["outcome"] == "started"]
+        assert {self.api.get(f"/goals/{goal_id}")["goal"]["status"] for goal_id in started} == {"completed"}
+        return len(set(started))
 
 
 class Working(Journey):
@@ -173,3 +271,4 @@ class Conversation(Journey):
 
 
 MIX = {ShortTimer: 15, LongTimer: 20, Expiring: 10, Paying: 25, Working: 10, Driven: 8, Conversation: 12}
+MIX |= {Items: 6, Parent: 4, CancelledParent: 5}

@@ -70,6 +70,7 @@ def weather(cluster, schedule, *, goals, goals_per_s, seed):
     figures = {"goals": traffic.goal_count(), "faults": faults.done.total(), **dict(sorted(faults.done.items()))}
     figures |= {"events streamed": heard, "deadlines": len(lateness_ms), **dict(sorted(traffic.callers.counts.items()))}
     figures |= {"payments": sum(path.startswith("/pay/") for path in traffic.received)}
+    figures |= {"scheduled goals": traffic.scheduled_goals, "children": sum(one.goals - 1 for one in traffic.journeys)}
     for name, share in {"median": 0.5, "p99": 0.99, "most": 1}.items():
         figures[f"ms late, {name}"] = lateness_ms[round(share * (len(lateness_ms) - 1))]
     figures["seconds"] = round(time.monotonic() - started_s)

@@ -29,7 +29,7 @@ class Traffic:
         self.journeys = []  # those whose every call was acknowledged
         self._cluster, self._random = cluster, random.Random(seed)
         self._receiver = Service(self._receive)
-        self._threads = ThreadPoolExecutor(TASK_WORKERS + WATCHED_CASES)
+        self._threads = ThreadPoolExecutor(TASK_WORKERS + WATCHED_CASES + 1)
         self._travellers = ThreadPoolExecutor(TRAVELLERS)
         self._background, self._travels = [], []
         self._watched = [journeys.Conversation(f"watched-{number}", self) for number in range(WATCHED_CASES)]
@@ -38,11 +38,14 @@ class Traffic:
 
     def start(self, goals, goals_per_s):
         journeys.publish_all(self.api, self._receiver.url)
+        self.schedule, self.scheduled_goals = journeys.Scheduled(self.api), 0
         for case in self._watched:
             case.travel()
             self._background.append(self._threads.submit(self.callers.follow, case.goal_id, self._heard[case]))
         self._background += [self._threads.submit(self._do_tasks) for _ in range(TASK_WORKERS)]
-        kinds = self._random.choices(list(journeys.MIX), journeys.MIX.values(), k=goals)
+        self._background.append(self._threads.submit(self._follow_schedule))
+        drawn = self._random.choices(list(journeys.MIX), journeys.MIX.values(), k=goals - len(journeys.MIX))
+        kinds = self._random.sample([*journeys.MIX, *drawn], goals)  # so that a short storm has each kind too
         self._travels = [self._travellers.submit(self._travel, *each, goals_per_s) for each in enumerate(kinds)]
 
     def close(self):
@@ -64,6 +67,7 @@ class Traffic:
     def finish(self):
         for travel in self._travels:
             travel.result()
+        self.scheduled_goals = self.schedule.stop_and_check()
 
     def make(self, kind, key):
         journey = kind(key, self)
@@ -80,6 +84,10 @@ class Traffic:
             case = self._watched[number % WATCHED_CASES]
             case.note(f"note-{number}")
             self._notes[case].append(f"note-{number}")
+
+    def _follow_schedule(self):
+        while not self.callers.stopping.wait(20):
+            self.schedule.gather()
 
     def _receive(self, asked):
         """It acts first and answers later, so that a kill can fall between the two."""
@@ -128,4 +136,4 @@ class Traffic:
         return sum(map(len, self._heard.values()))
 
     def goal_count(self):
-        return len(self.journeys) + len(self._watched)
+        return sum(journey.goals for journey in self.journeys) + len(self._watched) + self.scheduled_goals
