@@ -8,7 +8,7 @@ from django.core.management import execute_from_command_line
 
 
 def main() -> None:
-    if sys.argv[1:2] in (["pull"], ["diff"], ["apply"]):  # these need no settings, and must make no data folder
+    if {"pull", "diff", "apply", "test"} & set(sys.argv[1:2]):  # these need no settings, and must make no data folder
         from console.folders import commands
 
         sys.exit(commands.main(sys.argv[1:]))

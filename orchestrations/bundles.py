@@ -1,12 +1,13 @@
 """The file that is imported and exported: `{"orchestration": …, "workflows": […]}`, or workflows alone.
 
 It holds no pins. Its workflows are those that the draft would use now, and importing it pins them. Their edits
-that are not applied yet are in `workflow_drafts`, and come in as drafts again.
+that are not applied yet are in `workflow_drafts`, and come in as drafts again. `scenarios` has the
+orchestration's, by id, which `goals.changes.scenarios.keeping` adds.
 """
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -21,7 +22,8 @@ from orchestrations.models import Orchestration, StoredWorkflow
 from orchestrations.spec import diff, documents, pins
 from orchestrations.spec.filed import NamedGraph
 from orchestrations.spec.graph import Graph
-from orchestrations.spec.shapes import Definition
+from orchestrations.spec.scenario import MAX_SCENARIOS, Scenario
+from orchestrations.spec.shapes import Definition, Id
 from orchestrations.spec.workflow import Workflow
 from orchestrations.spec.workflow_checks import issues_in
 from orchestrations.tenancy.access import Caller
@@ -35,6 +37,7 @@ class Bundle(Definition):
     orchestration: NamedGraph | None = None
     workflows: Annotated[list[Workflow], Field(max_length=limits.NODES)] = []
     workflow_drafts: dict[str, dict[str, Any]] = {}
+    scenarios: Annotated[dict[Id, Scenario], Field(max_length=MAX_SCENARIOS)] = {}
 
 
 @dataclass(frozen=True)
@@ -74,14 +77,15 @@ def read(source: bytes) -> Bundle:
     return bundle
 
 
-def of_orchestration(row: Orchestration) -> str:
+def of_orchestration(row: Orchestration, scenarios: Mapping[str, Scenario]) -> str:
     draft = row.draft
     document = {"orchestration_id": row.slug, **draft.written()}
     for node in document["nodes"]:
         node.pop("pinned_definition_hash", None)
     ids = dict.fromkeys(node.automation_id for node in draft.workflow_nodes)
     used = {it.automation_id: it for it in workflows.all_of(row.workspace)}
-    return _text({"orchestration": document}, [used[name] for name in ids if name in used])
+    written = {"scenarios": {name: scenario.written() for name, scenario in scenarios.items()}} if scenarios else {}
+    return _text({"orchestration": document, **written}, [used[name] for name in ids if name in used])
 
 
 def of_workflow(row: StoredWorkflow) -> str:

@@ -44,6 +44,14 @@ class Review:
         ]
 
 
+@dataclass(frozen=True)
+class Override:
+    """Why an admin publishes although these scenarios fail."""
+
+    scenario_ids: list[str]
+    reason: str
+
+
 class OrchestrationInvalid(Unprocessable):
     code = "orchestration_invalid"
 
@@ -124,16 +132,29 @@ def refresh_pins(
     return (_saved(row, after) if changed else row), changed
 
 
-@transaction.atomic
-def publish(
-    caller: Caller, orchestration_id: str, expected_updated_at_ms: int | None = None, note: str = ""
-) -> Version:
-    row = _editable(caller, orchestration_id, expected_updated_at_ms)
+def publishable(caller: Caller, orchestration_id: str, expected_ms: int | None) -> tuple[Orchestration, Review]:
+    """Locks a draft, and refuses one that cannot be published."""
+    row = _editable(caller, orchestration_id, expected_ms)
     reviewed = review(caller.workspace, row.draft)
     if reviewed.obstacles:
         raise OrchestrationInvalid(reviewed.obstacles)
-    version = add_version(row, reviewed.workflows, caller.actor.name, note)
-    audit.record(caller.workspace, caller.actor.name, f"Published version {version.number} of “{row.name or row.slug}”")
+    return row, reviewed
+
+
+@transaction.atomic
+def publish(
+    caller: Caller,
+    orchestration_id: str,
+    expected_updated_at_ms: int | None = None,
+    note: str = "",
+    override: Override | None = None,
+) -> Version:
+    """Publishes without a look at the scenarios. Whatever a person asks for goes through `goals.changes.publishing`."""
+    row, reviewed = publishable(caller, orchestration_id, expected_updated_at_ms)
+    version = add_version(row, reviewed.workflows, caller.actor.name, note, override)
+    text = f"Published version {version.number} of “{row.name or row.slug}”"
+    despite = f", although scenarios failed: {override.reason}" if override else ""
+    audit.record(caller.workspace, caller.actor.name, text + despite)
     return version
 
 
@@ -146,7 +167,9 @@ def bare_steps_become(row: Orchestration, used: dict[str, Workflow]) -> str | No
     return ("agent" if has_model else "task") if has_any else None
 
 
-def add_version(row: Orchestration, used: dict[str, Workflow], published_by: str, note: str = "") -> Version:
+def add_version(
+    row: Orchestration, used: dict[str, Workflow], published_by: str, note: str = "", override: Override | None = None
+) -> Version:
     """Freezes the draft of a locked row."""
     row.latest_version += 1
     row.save(update_fields=["latest_version"])
@@ -157,6 +180,8 @@ def add_version(row: Orchestration, used: dict[str, Workflow], published_by: str
         workflows=as_document({automation_id: workflow.written() for automation_id, workflow in used.items()}),
         default_model=connections.has_default_model(row.workspace_id),
         note=note,
+        failed_scenarios="\n".join(override.scenario_ids) if override else "",
+        override_reason=override.reason if override else "",
         published_by=published_by,
         published_at_ms=now_ms(),
     )

@@ -111,6 +111,8 @@ class Version(models.Model):
     workflows = models.TextField()
     default_model = models.BooleanField(db_default=False)  # whether its workspace had one when it was published
     note = models.TextField(blank=True)
+    failed_scenarios = models.TextField(default="", db_default="")  # their ids, one on each line
+    override_reason = models.TextField(default="", db_default="")  # why it was published although they failed
     published_by = models.TextField()
     published_at_ms = models.BigIntegerField()
 

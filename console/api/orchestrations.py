@@ -5,6 +5,7 @@ from ninja import Router
 
 from console.api.http import ApiRequest, Limit, answer, clamped
 from console.api.wire import definitions
+from goals.changes import publishing
 from orchestrations import library
 from orchestrations.authoring import require_author
 from orchestrations.errors import InvalidDefinition
@@ -42,6 +43,7 @@ class Unchanged(Shape):
 
 class Publication(Unchanged):
     note: Reason = ""
+    override_reason: Reason | None = None
 
 
 class TransitionPreview(Shape):
@@ -139,8 +141,10 @@ def dry_run_transition(request: ApiRequest, orchestration_id: str, body: Transit
 
 @router.post("/{orchestration_id}/publish")
 def publish_draft(request: ApiRequest, orchestration_id: str, body: Publication) -> HttpResponse:
-    """Answers 201 with the next immutable version, or 422 with a `report`."""
-    published = library.publish(request.auth, orchestration_id, body.expected_updated_at_ms, body.note)
+    """Answers 201 with the next immutable version, or 422 with a `report`. A scenario that fails is a 422 too,
+    unless an `override_reason` is given."""
+    asked = (request.auth, orchestration_id, body.expected_updated_at_ms, body.note, body.override_reason)
+    published = publishing.guarded(lambda guard: guard.publish(*asked))
     envelope = definitions.envelope(definitions.version(request.auth.workspace, published))
     return answer(envelope | definitions.warnings_if_readable(published.orchestration), 201)
 

@@ -1,10 +1,11 @@
-"""The commands `pull`, `diff` and `apply`."""
+"""The commands `pull`, `diff`, `apply` and `test`."""
 
 import argparse
 import io
 import json
 import os
 import sys
+from datetime import timedelta
 from pathlib import Path
 from urllib.parse import quote
 
@@ -12,10 +13,12 @@ import httpx
 from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString, walk_tree
 
-from console.folders.reading import File, Mistakes, read_folder
+from console.folders import testing
+from console.folders.reading import EPOCH, File, Mistakes, read_folder
 from orchestrations.editing import names
 from orchestrations.spec import filed
 from orchestrations.spec.documents import Json
+from orchestrations.spec.durations import format_duration
 from orchestrations.spec.filed import Kind
 from orchestrations.spec.issues import Issue
 
@@ -39,11 +42,19 @@ def main(arguments: list[str]) -> int:
             command.add_argument(
                 "--publish", action="store_true", help="also publish what differs from its live version"
             )
+            command.add_argument("--override-reason", metavar="WHY", help="publish even if a scenario fails")
+    about = "Plays a folder's scenarios with no server. Exits with 1 if one fails, and with 2 if a file has a mistake."
+    command = commands.add_parser("test", help=about, description=about)
+    command.add_argument("folder", type=Path, nargs="?", default=Path())
+    command.add_argument("--junit", type=Path, metavar="FILE", help="also write the results there as JUnit XML")
     given = parser.parse_args(arguments)
     try:
         if given.command == "pull":
             return pull(given.folder, force=given.force)
-        return apply(given.folder, force=given.force, publish=given.publish, dry_run=given.command == "diff")
+        if given.command == "test":
+            return testing.test(given.folder, given.junit, _say)
+        options = {"force": given.force, "publish": given.publish, "override_reason": given.override_reason}
+        return apply(given.folder, options, dry_run=given.command == "diff")
     except (Mistakes, OSError) as error:
         print(*error.args if isinstance(error, Mistakes) else [error], sep="\n", file=sys.stderr)  # noqa: T201
         return 2
@@ -85,9 +96,9 @@ def pull(folder: Path, *, force: bool) -> int:
     files, pulled, served = read_folder(folder), _pulled(folder), _ask("GET", "/definitions")
     writing: list[tuple[Kind, str, Json]] = []
     clashes = []
-    for kind, id_field in filed.ID_FIELDS.items():
+    for kind in filed.SHAPES:
         for document in served[kind]:
-            name = document[id_field]
+            name = filed.name_in(document, kind)
             key, theirs = f"{kind}/{name}", filed.digest_of(filed.SHAPES[kind].stored(document), name)
             file = files.get(key)
             if file is None or (file.digest != theirs and (force or file.digest == pulled.get(key))):
@@ -102,6 +113,8 @@ def pull(folder: Path, *, force: bool) -> int:
         _write_json(folder / f"{kind}.schema.json", _with_durations(shape.model_json_schema()))
     for kind, name, document in writing:
         _say(f"wrote {_write(folder, kind, name, document, files.get(f'{kind}/{name}'))}")
+    for name in served["tied_scenarios"]:
+        _say(f"left the scenario {name} on the server: it holds the words of a case, until an admin unties it")
     _write_json(folder / PULLED, dict(sorted(pulled.items())))
     return 0
 
@@ -117,9 +130,14 @@ def _with_durations(schema: Json, name: str = "") -> Json:
 
 
 def _write(folder: Path, kind: Kind, name: str, document: Json, file: File | None) -> Path:
-    taken = {path.stem.lower() for path in (folder / kind).iterdir()}
-    stem = names.unused(quote(name.lower(), safe="").lstrip(".")[:100], taken, "-")
-    path = file.path if file else folder / kind / f"{stem}.yaml"
+    *above, stem = (quote(part.lower(), safe="").lstrip(".")[:100] or "_" for part in name.split("/"))
+    if file is None:
+        (home := folder.joinpath(kind, *above)).mkdir(exist_ok=True)
+        path = home / f"{names.unused(stem, {path.stem.lower() for path in home.iterdir()}, '-')}.yaml"
+    else:
+        path = file.path
+    if kind == "scenarios":
+        _write_times_as_text(document)
     if path.suffix.lower() == ".json":
         _write_json(path, document)
         return path
@@ -132,6 +150,16 @@ def _write(folder: Path, kind: Kind, name: str, document: Json, file: File | Non
     return path
 
 
+def _write_times_as_text(scenario: Json) -> None:
+    moment = EPOCH + timedelta(milliseconds=scenario.get("start_at_ms", 0))
+    if "start_at_ms" in scenario:
+        scenario["start_at_ms"] = moment.isoformat(timespec="milliseconds" if moment.microsecond else "seconds")
+    holders = [scenario, *scenario.get("script", ())]
+    for holder in holders + [answer for each in holders for answer in each.get("stand_ins", {}).values()]:
+        for field in holder.keys() & {"length_ms", "after_ms", "for_ms"}:
+            holder[field] = format_duration(holder[field])
+
+
 def _styled(text: str) -> str:
     """Writes lines as lines where a block can hold them as they are, and escapes whatever cannot be seen."""
     if text.isprintable():
@@ -140,12 +168,14 @@ def _styled(text: str) -> str:
     return LiteralScalarString(text) if is_plain else DoubleQuotedScalarString(text)
 
 
-def apply(folder: Path, *, force: bool, publish: bool, dry_run: bool) -> int:
+def apply(folder: Path, options: dict[str, Json], *, dry_run: bool) -> int:
     if not (files := read_folder(folder)):
-        raise Mistakes(f"{folder} has no YAML or JSON file in `orchestrations` or `workflows`.")
-    body: dict[str, Json] = {"pulled": _pulled(folder), "force": force, "publish": publish, "dry_run": dry_run}
+        raise Mistakes(f"{folder} has no YAML or JSON file in `orchestrations`, `workflows` or `scenarios`.")
+    body: dict[str, Json] = {"pulled": _pulled(folder), "dry_run": dry_run, **options}
     for file in files.values():
-        body.setdefault(file.kind, {})[file.id] = filed.document_of(file.definition, file.id)
+        owner, _, name = file.id.rpartition("/")
+        holder = body.setdefault(file.kind, {})
+        (holder.setdefault(owner, {}) if owner else holder)[name] = filed.document_of(file.definition, file.id)
     answer = _ask("POST", "/definitions/apply", body)
     if problems := answer.get("problems"):
         raise Mistakes(*(files[f"{one['kind']}/{one['id']}"].says(Issue(**one["issue"])) for one in problems))

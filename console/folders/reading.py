@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -16,12 +18,12 @@ from orchestrations import limits
 from orchestrations.spec import documents, filed, shapes
 from orchestrations.spec.documents import Json
 from orchestrations.spec.durations import parse_duration
-from orchestrations.spec.filed import Kind
-from orchestrations.spec.graph import Graph
+from orchestrations.spec.filed import Filed, Kind
 from orchestrations.spec.issues import Issue
-from orchestrations.spec.workflow import Workflow
 
 SUFFIXES = (".yaml", ".yml", ".json")
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 _Place = Sequence[str | int]
 _STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/|\t', re.DOTALL)
@@ -47,7 +49,7 @@ class File:
     path: Path
     kind: Kind
     id: str
-    definition: Graph | Workflow
+    definition: Filed
     tree: Node
 
     @property
@@ -58,6 +60,12 @@ class File:
     def digest(self) -> str:
         return filed.digest_of(self.definition, self.id)
 
+    def at(self, place: _Place) -> str:
+        return f"{self.path}:{self.line_of(place)}"
+
+    def line_of(self, place: _Place) -> int:
+        return _line(self.tree, place)
+
     def says(self, issue: Issue) -> str:
         document, place = self.definition.written(), list[str | int]()
         lists = {"node_id": ["flow", "nodes"] if self.kind == "workflows" else ["nodes"], "edge_id": ["edges"]}
@@ -65,7 +73,7 @@ class File:
             ids = [one[id_field] for one in _at(document, path)] if path[0] in document else []
             if (name := getattr(issue, id_field)) in ids:
                 place = [*path, ids.index(name)]
-        return f"{self.path}:{_line(self.tree, [*place, *(issue.field or '').split('.')])}: {issue.message}"
+        return f"{self.at([*place, *(issue.field or '').split('.')])}: {issue.message}"
 
 
 def read_folder(folder: Path) -> dict[str, File]:
@@ -95,7 +103,11 @@ def read_file(path: Path, kind: Kind) -> File:
     if not isinstance(document, dict):
         raise Mistakes(f"{path}:1: It must hold one definition, as fields with values.")
     document.pop("$schema", None)
-    name = document.setdefault(filed.ID_FIELDS[kind], path.stem)
+    document.setdefault(filed.ID_FIELDS[kind][-1], path.stem)
+    if kind == "scenarios" and path.parent.name != kind:
+        document.setdefault("orchestration_id", path.parent.name)
+    if missing := [field for field in filed.ID_FIELDS[kind] if document.get(field) is None]:
+        raise Mistakes(f"{path}:{_line(tree, missing)}: `{missing[0]}` is required.")
     mistakes: list[str] = []
     for error in _errors(kind, document):
         try:
@@ -108,7 +120,7 @@ def read_file(path: Path, kind: Kind) -> File:
     ]
     if mistakes:
         raise Mistakes(*mistakes)
-    return File(path, kind, name, filed.SHAPES[kind].model_validate(document), tree)
+    return File(path, kind, filed.name_in(document, kind), filed.SHAPES[kind].model_validate(document), tree)
 
 
 def _parsed(path: Path) -> tuple[Node, Json]:
@@ -120,7 +132,8 @@ def _parsed(path: Path) -> tuple[Node, Json]:
         text = path.read_text(encoding="utf-8-sig")
         if path.suffix.lower() == ".json":  # which is YAML, once its comments and tabs are spaces
             text = _STRING_OR_COMMENT.sub(lambda found: found[1] or re.sub(r"[^\n]", " ", found[0]), text)
-        return yaml.compose(text), documents.cleaned(yaml.load(text))
+        tree = yaml.compose(text)
+        return tree, documents.cleaned(tree and yaml.constructor.construct_document(tree))
     except UnicodeDecodeError:
         raise Mistakes(f"{path}:1: It is not UTF-8 text. Save it as that.") from None
     except MarkedYAMLError as error:
@@ -139,18 +152,27 @@ def _errors(kind: Kind, document: Json) -> list[ErrorDetails]:
 
 
 def _mend_number(document: Json, error: ErrorDetails) -> None:
-    """Reads `100.0` and `4 h` where a whole number is due."""
+    """Reads `100.0`, `4 h` and `2027-01-04T09:00Z` where a whole number is due."""
     *above, name = error["loc"] or [""]
     holder, given = _at(document, above), error["input"]
     if error["type"] != "int_type" or not isinstance(holder, dict):
         return
     if isinstance(given, float) and given.is_integer():
         holder[name] = int(given)
+    elif isinstance(given, str) and error["loc"] == ("start_at_ms",):
+        holder[name] = _instant(given)
     elif isinstance(given, str) and (above[-1:] == ["by_priority"] or re.search(r"(?<!_at)(_ms|Ms)$", str(name))):
         clock = _at(document, above[:3]) if above[:2] == ["case", "clocks"] else {}
         if clock.get("business_hours") and parse_duration(given) != parse_duration(given, day_ms=1, week_ms=1):
             raise ValueError("on a clock that counts business hours, a day could mean two things. Write hours.")
         holder[name] = parse_duration(given)
+
+
+def _instant(text: str) -> int:
+    with suppress(ValueError):
+        if (moment := datetime.fromisoformat(text.strip())).tzinfo:
+            return (moment - EPOCH) // timedelta(milliseconds=1)
+    raise ValueError("write a date and a time with its offset, like 2027-01-04T09:00+01:00 or 2027-01-04T08:00Z.")
 
 
 def _at(document: Json, place: _Place) -> Json:

@@ -14,6 +14,7 @@ from console.api import cases, goal_controls, goals, orchestrations
 from console.api.http import ApiRequest, Limit, Position, answer, answer_exception, read
 from console.api.wire import results
 from goals import engine
+from goals.changes import publishing
 from goals.kernel import commands as c
 from goals.kernel import ids
 from goals.kernel.permissions import authorize
@@ -127,18 +128,17 @@ def _with_warnings(request: ApiRequest, given: OfOrchestration, response: HttpRe
 
 @tool(Publication, "/api/orchestrations")
 def orchestration_publish(request: ApiRequest, given: Publication) -> HttpResponse:
-    """Pins the draft's unpinned workflows, then publishes it as the next immutable version. Needs the admin role."""
+    """Pins the draft's unpinned workflows, then publishes it as the next immutable version. Needs the admin role.
+    A scenario that fails stops it, unless the admin gives an `override_reason`."""
     caller, slug = request.auth, given.orchestration_id
 
-    def publish() -> int:
+    def publish(guard: publishing.Guard) -> int:
         library.refresh_pins(caller, slug, given.expected_updated_at_ms, keep_stale=True)
-        pinned = given.model_copy(update={"expected_updated_at_ms": None})
-        return int(json.loads(orchestrations.publish_draft(request, slug, pinned).content)["version"])
+        return guard.publish(caller, slug, None, given.note, given.override_reason).number
 
     require_author(caller)
-    number = workspace_keys.act_once(
-        caller.workspace, "publish", given.idempotency_key, given.content(), DraftConflict, publish
-    )
+    once = (caller.workspace, "publish", given.idempotency_key, given.content(), DraftConflict)
+    number = publishing.guarded(lambda guard: workspace_keys.act_once(*once, lambda: publish(guard)))
     return _with_warnings(request, given, orchestrations.get_version(request, slug, number))
 
 

@@ -8,7 +8,8 @@ from django.views.decorators.http import require_POST
 from console.accounts.guard import PageRequest, signed_in
 from console.pages.forms import DurationField, posted
 from console.pages.responses import back_to
-from goals.retention import erasure, expiry
+from goals.queries import case_queries
+from goals.retention import erasure, expiry, removal
 from goals.retention.models import Residue
 from goals.workers import routines
 from orchestrations.clock import now_ms
@@ -57,5 +58,9 @@ def settings_page(request: PageRequest) -> HttpResponse:
 @require_POST
 @signed_in(Role.ADMIN)
 def erase_case(request: PageRequest, case_id: str) -> HttpResponse:
+    kept = removal.scenarios_of(case_queries.all_of(request.caller.workspace).filter(case_id=case_id), untied=True)
     erasure.erase_case(request.caller, case_id)
-    return back_to(request, "queue", "The case has been erased.")
+    still = "".join(
+        f" The scenario {name} of “{owner}” was made from it and untied, so it is kept." for owner, name in kept
+    )
+    return back_to(request, "queue", f"The case has been erased.{still}")

@@ -18,7 +18,8 @@ WORKSPACE, USER, CASE, GOAL, RECEIPT = "tenancy.workspace", "tenancy.user", "goa
 def label_of(model: type[Model]) -> str:
     """Returns a table's name in exports, which stays when its class is renamed."""
     label = model._meta.label_lower
-    return {"webhooks.incomingdelivery": "webhooks.delivery"}.get(label, label)
+    renamed = {"webhooks.incomingdelivery": "webhooks.delivery", "changes.storedscenario": "changes.savedscript"}
+    return renamed.get(label, label)
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ class Table:
                 | Q(owner=workspace_keys.owner_of(workspace.pk))
             )
         if "user_id" in self.references:  # whoever has left the workspace stays behind, and so does what is theirs
-            rows = rows.filter(user__in=workspace.memberships.values("user"))
+            rows = rows.filter(Q(user=None) | Q(user__in=workspace.memberships.values("user")))
         return rows.filter(**{self.way: workspace.pk})
 
 
@@ -74,9 +75,9 @@ EXPORTED = [
     Table("orchestrations.pastworkflow"),
     Table("orchestrations.orchestration"),
     Table("orchestrations.version", "orchestration__workspace"),
-    Table("changes.savedscript", "orchestration__workspace"),
     Table("goals.customer"),
     Table(CASE, without=("goal_id",)),  # which is its newest
+    Table("changes.savedscript", "orchestration__workspace"),
     Table(GOAL, without=("is_counted",)),
     Table("goals.event", "goal__workspace"),
     Table("goals.snapshot", "goal__workspace"),

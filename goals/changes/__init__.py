@@ -1,4 +1,4 @@
 """Changing a definition safely: rehearsals, tries and backtests in memory, and moving open goals to another version.
 
-Its tables hold each person's rehearsal script, and what each live backtest has cost.
+Its tables hold scenarios, and what each live backtest has cost.
 """

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from goals.kernel import children, drafts, updates
 from goals.kernel import commands as c
@@ -30,9 +30,26 @@ HELD = "step:held"
 
 
 @dataclass(frozen=True)
+class Recast:
+    """Takes the place of a scenario's `outputs` and `delays_ms` from then on."""
+
+    outputs: Mapping[str, Json]
+    delays_ms: Mapping[str, int]
+
+
+@dataclass(frozen=True)
+class Failing:
+    """Stands in `outputs` for a step or a child that fails for good."""
+
+    error: str
+    http_status: int | None = None
+    may_have_acted: bool = False
+
+
+@dataclass(frozen=True)
 class Cue:
     at_ms: int
-    command: c.Receive | c.Update
+    command: c.Receive | c.Update | Recast
 
 
 @dataclass(frozen=True)
@@ -74,7 +91,7 @@ def rehearse(
     box = Sandbox(plan, scenario.start_at_ms)
     player = _Player(box, scenario, plan_for)
     if plan.graph.case is None:
-        if scenario.script:
+        if not all(isinstance(cue.command, Recast) for cue in scenario.script):
             raise InvalidRequest("`script` holds events and updates, which only a case takes.")
         box.start(PERSON, "Rehearsal", scenario.metadata)
     for place, cue in sorted(enumerate(scenario.script), key=lambda entry: entry[1].at_ms):
@@ -82,7 +99,9 @@ def rehearse(
             raise InvalidRequest(f"`script[{place}]` is before `start_at_ms`.")
         if cue.at_ms <= scenario.until_ms:
             player.run_until(cue.at_ms)
-            if refusal := _play(box, cue.command, scenario.metadata):
+            if isinstance(cue.command, Recast):
+                player.recast(cue.command)
+            elif refusal := _play(box, cue.command, scenario.metadata):
                 if refused is None:
                     raise InvalidRequest(f"`script[{place}]` is refused: {refusal.detail}")
                 refused[place] = refusal.detail
@@ -132,6 +151,9 @@ class _Player:
         self._family, self._scenario = Family(box, plan_for or _no_plan), scenario
         self._plays_children = plan_for is not None
         self._stop_at_cpu_s = time.thread_time() + limits.REHEARSAL_CPU_S
+
+    def recast(self, anew: Recast) -> None:
+        self._scenario = replace(self._scenario, outputs=anew.outputs, delays_ms=anew.delays_ms)
 
     def run_until(self, until_ms: int) -> None:
         family = self._family
@@ -188,7 +210,7 @@ def _answers(box: Sandbox, outputs: Mapping[str, Json]) -> Iterator[_Answer]:
     state = box.state
     for run, step_id, step in state.open_jobs():
         if (name := _name_in(outputs, run, step_id)) in outputs and step.job:
-            yield _Answer(name, step.changed_at_ms, ENGINE, c.CompleteJob(step.job.number, None, outputs[name]))
+            yield _Answer(name, step.changed_at_ms, ENGINE, _report(step.job.number, outputs[name]))
     yield from _for_children(box, outputs)
     for one in drafts.open_drafts(state):
         run = state.runs[one.run]
@@ -221,6 +243,14 @@ def _answers(box: Sandbox, outputs: Mapping[str, Json]) -> Iterator[_Answer]:
         yield _Answer(name, visit.awaiting_since_ms, PERSON, _call(box.view().plan, edge, value, str(state.cursor)))
 
 
+def _report(job: int, output: Json) -> c.Command:
+    if not isinstance(output, Failing):
+        return c.CompleteJob(job, None, output)
+    return c.FailJob(
+        job, None, output.error, retryable=False, did_nothing=not output.may_have_acted, http_status=output.http_status
+    )
+
+
 def _name_in(outputs: Mapping[str, Json], run: Run, step_id: str) -> str:
     """Names a step in `outputs`. An item that has no entry of its own takes its step's."""
     own = f"{run.automation_id}.{step_id}"
@@ -238,6 +268,8 @@ def _for_children(box: Sandbox, outputs: Mapping[str, Json]) -> Iterator[_Answer
                 yield _Answer("", step.changed_at_ms, ENGINE, c.ChildReached(job, step.child.stage))
             elif step.child.stage == "stopping":
                 yield _Answer("", step.changed_at_ms, ENGINE, c.ChildEnded(job, "Cancelled."))
+            elif isinstance(failing := outputs.get(name), Failing):
+                yield _Answer(name, step.changed_at_ms, ENGINE, c.ChildEnded(job, failing.error))
             elif name in outputs:
                 yield _Answer(name, step.changed_at_ms, ENGINE, c.ChildEnded(job, None, _part(outputs[name], "value")))
 

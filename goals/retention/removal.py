@@ -4,7 +4,7 @@ from collections.abc import Collection
 from functools import partial
 
 from django.db import transaction
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from goals.deliveries.models import Delivery, Destination
 from goals.live import topics, wakes
@@ -13,10 +13,13 @@ from goals.models import Case, Goal, Receipt
 from goals.reports import keeping
 from goals.store import customers
 from goals.webhooks.models import IncomingDelivery
+from orchestrations.tenancy import audit
+from orchestrations.tenancy.models import Workspace
 
 
 def remove_cases(workspace_pk: int, case_pks: Collection[int]) -> None:
     cases = Case.objects.filter(pk__in=case_pks)
+    _tell_of_scenarios(workspace_pk, cases)
     erased.remember(workspace_pk, case_pks)
     goal_pks = list(Goal.objects.filter(case__in=case_pks).values_list("pk", flat=True))
     while goal_pks:  # and then their children, whose input came from the case
@@ -27,6 +30,23 @@ def remove_cases(workspace_pk: int, case_pks: Collection[int]) -> None:
     Receipt.objects.filter(owner__in=cases.values("case_id")).delete()
     customers.forget_unless_needed(workspace_pk, set(cases.values_list("customer_address", flat=True)), case_pks)
     cases.only("pk").delete()
+
+
+def scenarios_of(cases: QuerySet[Case], *, untied: bool) -> list[tuple[str, str]]:
+    """Lists the scenarios that were made from these cases, each after its orchestration's name."""
+    way = "untied_scenarios" if untied else "scenarios"
+    return list(cases.filter(**{f"{way}__isnull": False}).values_list("orchestration__name", f"{way}__scenario_id"))
+
+
+def _tell_of_scenarios(workspace_pk: int, cases: QuerySet[Case]) -> None:
+    """Records each scenario that goes with its case, and so guards nothing any more, and each that outlives it."""
+    lines = {
+        False: "Deleted the scenario {1} of “{0}” with its case",
+        True: "Kept the untied scenario {1} of “{0}”, whose case is gone",
+    }
+    for untied, line in lines.items():
+        for names in scenarios_of(cases, untied=untied):
+            audit.record(Workspace(pk=workspace_pk), audit.OUTLAST, line.format(*names))
 
 
 def remove_goals(workspace_pk: int, goal_pks: Collection[int]) -> None:

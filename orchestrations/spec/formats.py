@@ -5,6 +5,7 @@ does. `tests/histories/test_shapes.py` fails until it has one. An upgrade change
 code of ours, since that code will move on.
 """
 
+import json
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -54,6 +55,35 @@ def _zeroes_stood_for_no_prices(row: Fields) -> None:
     prices = ("input_micro_usd_per_million", "output_micro_usd_per_million")
     if not any(row.get(name) for name in prices):
         row.update(dict.fromkeys(prices))
+
+
+@_from(1, "changes.savedscript")
+def _a_script_is_a_scenario_that_expects_nothing(row: Fields) -> None:
+    script = json.loads(row.pop("body"))
+    answers = {
+        name: {"never": not old["choice"], **old, "choice": old["choice"] or None}
+        for name, old in script.get("answers", {}).items()
+    }
+    scenario = {
+        "start_at_ms": max(0, script["start_at_ms"]),
+        "length_ms": script["length_ms"],
+        "metadata": script.get("metadata") or None,
+        "script": [{"after_ms": cue["after_ms"], **_as_entry(cue)} for cue in script["cues"]],
+        "stand_ins": answers,
+    }
+    row["document"] = json.dumps(scenario, ensure_ascii=False)
+
+
+def _as_entry(cue: Fields) -> Fields:
+    kind, text, values = cue["kind"], cue.get("text", ""), cue.get("values", {})
+    if kind == "message":
+        return {"event": {"author": "Customer", "text": text, "payload": values or None}}
+    if kind == "event":
+        return {"event": {"type": text, "payload": values or None}}
+    if kind in ("priority", "fields"):
+        return {"update": {"type": "set", kind: text or values}}
+    needed = {"reply": "text", "note": "text", "assign": "assignee", "escalate": "to"}.get(kind)
+    return {"update": {"type": kind, **({needed: text} if needed else {})}}
 
 
 # Idempotency digests cannot be upgraded, so they go on being made as format 1 made them. It wrote out these defaults.

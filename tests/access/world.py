@@ -4,9 +4,10 @@ import json
 
 from console.accounts import first_start
 from console.accounts.links import new_login_path
+from goals.changes.scenarios import from_case
 from goals.deliveries import destinations
 from goals.mail.models import MailAccount, Mailbox
-from goals.models import Attachment, Notification
+from goals.models import Attachment, Case, Notification
 from goals.reports import keeping
 from orchestrations import library
 from orchestrations.tenancy import access, invitations, members
@@ -84,6 +85,7 @@ def _settings(api, caller, smtp, subscriber):
     hook = Hook(api, name=PRIVATE)
     hook.send({"text": PRIVATE})
     inbox = library.get(caller.workspace, "desk")
+    from_case.make(caller, Case.objects.get().case_id)
     box = Mailbox.objects.create(workspace=caller.workspace, orchestration=inbox, kind="postmark", name=FOR_ADMINS)
     account = MailAccount.objects.create(workspace=caller.workspace, kind="google", username=FOR_ADMINS)
     return {

@@ -1,18 +1,27 @@
-"""`outlast pull`, `diff` and `apply`."""
+"""`outlast pull`, `diff`, `apply` and `test`."""
 
 import json
+import os
+import shutil
+import subprocess
+import sys
+from xml.etree import ElementTree as ET
 
 import httpx
+import jsonschema_rs
 import pytest
+from ruamel.yaml import YAML
 
 from console.examples import catalogue
 from console.folders import commands
 from console.folders.reading import Mistakes, read_file
+from goals.changes.models import StoredScenario
 from orchestrations.models import Orchestration, StoredWorkflow
 from orchestrations.tenancy import access
 from orchestrations.tenancy.actor import Role
 from tests.support.definitions import compute, one_run
 from tests.support.driving import ok
+from tests.support.server import PROJECT_DIR
 
 GREET = """\
 # Says hello
@@ -31,6 +40,14 @@ nodes:
   - {node_id: done, kind: terminal, outcome: complete}
 edges:
   - {edge_id: ok, from_node_id: work, to_node_id: done, transition_key: ok, when: "true"}
+"""
+FINISHES = """\
+name: It <finishes>
+start_at_ms: 2027-01-04T09:00+01:00
+length_ms: 1 h  # which is plenty
+expect:
+  path: [work, done]
+  must_act: [greet.say]
 """
 
 
@@ -57,12 +74,20 @@ def files(tmp_path):
     return paths
 
 
+@pytest.fixture
+def scenario(files, tmp_path):
+    (path := tmp_path / "scenarios/hello/finishes.yaml").parent.mkdir(parents=True)
+    path.write_text(FINISHES)
+    return path
+
+
 def edit(path, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
 def stored():
-    return [*Orchestration.objects.order_by("pk").values(), *StoredWorkflow.objects.order_by("pk").values()]
+    tables = (Orchestration, StoredWorkflow, StoredScenario)
+    return [row for table in tables for row in table.objects.order_by("pk").values()]
 
 
 def test_pull_then_apply_changes_nothing(api, outlast):
@@ -89,6 +114,7 @@ def test_pull_then_apply_changes_nothing(api, outlast):
 
     assert outlast("pull")[0] == 0
     assert (outlast("apply", "--publish"), outlast("pull"), stored()) == ((0, "Nothing differs.\n"), (0, ""), before)
+    assert (outlast("diff", str(catalogue.FOLDER)), outlast("test")[0]) == ((0, "Nothing differs.\n"), 0)
 
 
 def test_files_are_applied_and_published_once(api, outlast, files):
@@ -152,3 +178,67 @@ def test_neither_side_s_edit_is_overwritten_unasked(api, outlast, files, tmp_pat
     assert "edited on the server" in outlast("apply")[1]
     assert "Both it and the server's have changed" in outlast("pull")[1]
     assert (outlast("pull", "--force")[0], "From the Studio" in files[0].read_text()) == (0, True)
+
+
+def test_the_examples_scenarios_pass_with_no_server_and_no_database(tmp_path):
+    env = {"PATH": os.environ["PATH"], "HOME": tmp_path, "OUTLAST_DATA_DIR": "data", "DATABASE_URL": "not one"}
+    command = [sys.executable, PROJECT_DIR / "manage.py", "test", catalogue.FOLDER, "--junit", "results.xml"]
+    done = subprocess.run(command, env=env, cwd=tmp_path, capture_output=True, text=True, check=False)
+
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["results.xml"]
+    results = ET.parse(tmp_path / "results.xml").getroot()
+    assert ({suite.get("name") for suite in results}, results.get("skipped")) == (catalogue.graphs().keys(), "0")
+
+
+def test_a_copy_of_the_examples_is_applied_and_published(outlast, tmp_path):
+    shutil.copytree(catalogue.FOLDER, tmp_path / "desk")
+    status, said = outlast("apply", "desk", "--publish")
+    assert (status, said.count("published as version 1")) == (0, len(catalogue.graphs())), said
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "status", "said"),
+    [
+        ("[work, done]", "[work]", 1, ":5: `expect.path`: After work, expected the path to go no further"),
+        ("greet.say", "hello.say", 2, ":6: `expect.must_act[0]`: There is no step `hello.say`. Did you mean"),
+        ("must_act", "must_run", 2, ":6: `expect.must_run` is not a known field."),
+        ("+01:00", "", 2, ":2: `start_at_ms`: write a date and a time with its offset"),
+        ("expect:", "stand_ins: {greet.ask: {}}\nexpect:", 2, ":4: `stand_ins.greet.ask`: Nothing waits for"),
+        ("name:", "orchestration_id: gone\nname:", 2, ":1: `orchestration_id`: there is no orchestration `gone`"),
+    ],
+)
+def test_a_failure_and_a_mistake_have_their_line_in_the_output_and_in_junit(outlast, scenario, old, new, status, said):
+    assert outlast("test") == (0, "passed: hello: It <finishes>\nScenarios: 1 passed.\n")
+    edit(scenario, old, new)
+
+    answer = outlast("test", "--junit", "out/results.xml")
+
+    assert (answer[0], f"finishes.yaml{said}" in answer[1]) == (status, True), answer
+    (result,) = ET.parse("out/results.xml").find("testsuite/testcase")
+    assert (result.tag, said in result.text) == ({1: "failure", 2: "error"}[status], True)
+
+
+def test_a_scenario_that_fails_stops_all_of_an_apply_that_publishes(api, outlast, scenario):
+    edit(scenario, "[work, done]", "[work]")
+    status, said = outlast("apply", "--publish")
+    assert (status, "finishes.yaml:5: The scenario `It <finishes>` fails." in said, stored()) == (2, True, [])
+
+    status, said = outlast("apply", "--publish", "--override-reason", "It is out of date")
+
+    assert (status, "although the scenario finishes fails" in said) == (0, True)
+    (version,) = api.get("/orchestrations/hello/versions")["versions"]
+    assert version["override"] == {"reason": "It is out of date", "failed_scenarios": ["finishes"]}
+
+
+def test_a_scenario_is_pulled_with_its_schema_and_an_edit_on_the_server_is_kept(
+    outlast, scenario, console_as, tmp_path
+):
+    outlast("apply")
+    setting = {"start_at_ms": "2027-01-05T10:00", "length_ms": "2 h"}
+    assert console_as().post("/orchestrations/hello/rehearse/setting?scenario=finishes", setting).status_code == 204
+    assert "finishes.yaml:1: It has been edited on the server" in outlast("apply")[1]
+
+    assert (outlast("pull")[0], "length_ms: 2 h" in scenario.read_text(), outlast("diff")[0]) == (0, True, 0)
+    schema = json.loads((tmp_path / "scenarios.schema.json").read_text())
+    jsonschema_rs.validate(schema, YAML(typ="safe").load(scenario))

@@ -1,15 +1,14 @@
 import copy
-import json
 
 import pytest
 
-from console.examples.catalogue import FOLDER
+from console.examples import catalogue
 from orchestrations.errors import InvalidDefinition
 from orchestrations.spec import diff
 from orchestrations.spec.graph import Graph
 from orchestrations.spec.workflow import Workflow
 
-EXAMPLES = {name: json.loads((FOLDER / f"{name}.json").read_text()) for name in ("support", "delivery")}
+EXAMPLES = {name: catalogue.read(name).written() | {"scenarios": {}} for name in ("support", "delivery")}
 
 
 def read(example):
@@ -71,7 +70,7 @@ def test_the_order_of_conditions_is_a_change(support):
 
 
 def test_a_changed_step_is_marked_on_the_nodes_that_run_it(support):
-    support["workflows"][2]["flow"]["nodes"][1]["wait"]["timeout"]["expires_after_ms"] = 3_600_000
+    support["workflows"][1]["flow"]["nodes"][1]["wait"]["timeout"]["expires_after_ms"] = 3_600_000
     (change,) = changes(EXAMPLES["support"], support)
     assert (change.title, change.node_ids) == ("Refund, in Refund", ("refund",))
     assert list(map(str, change.details)) == ["Wait › timeout › expires after: 2 h → 1 h"]

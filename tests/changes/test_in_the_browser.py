@@ -101,3 +101,23 @@ def test_a_change_is_published_and_the_open_cases_are_upgraded(page, server, wor
     expect(page.locator("#progress")).to_contain_text("2 of 3 open cases moved to version 2.")
     versions = {case["key"]: case["orchestration_version"] for case in api.get("/cases")["cases"]}
     assert versions == {"busy": 1, "idle-1": 2, "idle-2": 2}
+
+
+def test_a_case_becomes_a_scenario_that_stops_a_publish_until_a_reason_is_given(page, server, workspace):
+    api = Api(server.api(workspace=workspace))
+    case = api.case(name := api.publish(support()))
+    case.say("Help")
+    page.goto(f"/cases/{case.record()['case_id']}")
+    page.get_by_role("button", name="More").click()
+    page.get_by_role("button", name="Make it a scenario").click()
+    expect(page.locator("#scenario")).to_contain_text("Passes")
+    assert_accessible(page)
+
+    api.draft(desk(reply("Go away"), quiet_window_ms=0), name)
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.goto(f"/orchestrations/{name}/publish")
+    expect(page.locator("#scenarios")).to_contain_text("to say “Here you are”, but it said “Go away”")
+    assert_accessible(page)
+    page.get_by_label("Why publish although").fill("The old answer was wrong")
+    page.get_by_role("button", name="Publish version 2 anyway").click()
+    expect(page.locator("#version-2")).to_contain_text("The old answer was wrong")

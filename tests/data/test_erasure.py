@@ -33,7 +33,7 @@ FREE_OF_CASES = {
     "articles",
     "schedules",
     *("tenancy", "orchestrations", "account", "mfa", "socialaccount", "auth", "contenttypes", "sessions", "health"),
-    *("changes.savedscript", "data.import", "data.residue", "data.retention", "mail.counter", "mail.mailbox"),
+    *("data.import", "data.residue", "data.retention", "mail.counter", "mail.mailbox"),
     *("deliveries.contact", "deliveries.mailserver", "webhooks.trigger", "webhooks.correlation"),
     "goals.gate",  # the name of a service, and nothing that it said
     "goals.refreshedformat",

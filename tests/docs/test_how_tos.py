@@ -2,19 +2,24 @@
 
 import json
 import os
+import re
+import shutil
 import subprocess
 import sys
 from types import SimpleNamespace
 
 import pytest
 
+from console.examples import catalogue
+from console.folders import testing
 from tests.docs.printed import blocks, documents
 from tests.effects.helpers import output
 from tests.support.definitions import compute, desk, one_run
-from tests.support.driving import Api
+from tests.support.driving import Api, GoalAt
 from tests.support.installations import running
 from tests.support.mails import mail
 from tests.support.outside import says
+from tests.support.server import PROJECT_DIR
 from tests.support.waiting import wait_until
 
 
@@ -33,6 +38,7 @@ def run(server, workspace, tmp_path):
     def run(language, source):
         command = {"sh": ["bash", "-ec"], "python": [sys.executable, "-c"]}[language]
         env = os.environ | {"API": f"{server.url}/api", "TOKEN": server.token(workspace=workspace), "no_proxy": "*"}
+        env |= {"OUTLAST_URL": server.url, "OUTLAST_TOKEN": env["TOKEN"]}
         done = subprocess.run(
             [*command, source], env=env, cwd=tmp_path, capture_output=True, text=True, timeout=120, check=False
         )
@@ -107,3 +113,32 @@ def test_a_connected_model_triages_a_case(run, api, model):
     wait_until(lambda: "run.completed" in case.goal().event_types())
     assert output(case.goal(), "triage") == {"topic": "refund"}
     assert "What does this customer want?\nMy money, please" in model.asked[0].json["messages"][-1]["content"]
+
+
+def test_the_order_pipeline_is_tested_published_scheduled_and_worked(run, api, server, workspace, tmp_path):
+    page = "from-temporal.md"
+    for source in blocks(page, "yaml"):
+        (path := tmp_path / source.splitlines()[0].removeprefix("# ")).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(source)
+    outlast = f'outlast() {{ "{sys.executable}" "{PROJECT_DIR}/manage.py" "$@"; }}\n'
+
+    printed = run("sh", outlast + blocks(page, "sh")[0])
+
+    assert "Scenarios: 1 passed." in printed
+    schedule = json.loads(printed.splitlines()[-1])["schedule"]
+    order = GoalAt(api, api.do(f"/schedules/{schedule['schedule_id']}/run_now")["goal_id"])
+    env = {"OUTLAST_URL": server.url, "OUTLAST_TOKEN": server.token("service", workspace), "PYTHONPATH": "sdk"}
+    with subprocess.Popen([sys.executable, "-c", *blocks(page, "python")], env=env, cwd=PROJECT_DIR) as worker:
+        try:
+            order.await_status("completed")
+        finally:
+            worker.kill()
+    result = re.search(r"with the result `(.*)`", (PROJECT_DIR / "docs" / page).read_text())[1]
+    assert order.get()["goal"]["final_artifact"]["value"] == json.loads(result)
+
+
+def test_the_printed_scenario_passes(tmp_path):
+    shutil.copytree(catalogue.FOLDER, tmp_path, dirs_exist_ok=True)
+    (path := tmp_path / "scenarios/support/printed.yaml").write_text(*blocks("definitions-in-git.md", "yaml"))
+
+    assert [(one.verdict, one.lines) for one in testing.results_of(tmp_path) if one.path == path] == [("passed", [])]

@@ -202,7 +202,7 @@ def test_the_same_graph_is_built_from_the_outline_by_keyboard(studio, admin):
 def test_an_example_that_is_opened_and_saved_exports_unchanged(studio, example):
     page = studio.page
     start_from(studio, example)
-    source = json.loads((catalogue.FOLDER / f"{example}.json").read_text())
+    source = catalogue.read(example).written()
     studio.type("Name", "For a moment")
     studio.type("Name", source["orchestration"]["name"])
     studio.open(f"/workflows/{source['workflows'][0]['automation_id']}")
@@ -263,7 +263,7 @@ def test_the_canvas_selects_moves_duplicates_and_undoes(studio, admin):
 
 def test_a_file_is_imported_as_windows_saves_it_or_its_faulty_line_is_named(studio, browser_problems):
     browser_problems.allow("status of 422")
-    page, text = studio.page, (catalogue.FOLDER / "support.json").read_text()
+    page, text = studio.page, json.dumps(catalogue.read("support").written(), indent=2)
 
     def upload(source):
         file = {
@@ -277,7 +277,8 @@ def test_a_file_is_imported_as_windows_saves_it_or_its_faulty_line_is_named(stud
     page.goto("/orchestrations")
     page.get_by_role("button", name="Import", exact=True).click()
     upload(text.replace('"name": "Support desk"', '"name" "Support desk"'))
-    expect(page.get_by_role("dialog")).to_contain_text("at line 4")
+    line = text[: text.index('"name": "Support desk"')].count("\n") + 1
+    expect(page.get_by_role("dialog")).to_contain_text(f"at line {line}")
     upload(text)
     expect(studio.issues).to_contain_text("No issues")
     expect(page.locator(".x6-node")).to_have_count(8)

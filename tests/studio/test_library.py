@@ -10,7 +10,7 @@ from orchestrations import library, workflows
 from orchestrations.models import Orchestration, StoredWorkflow
 from tests.support.studio import Sheet
 
-SUPPORT = (catalogue.FOLDER / "support.json").read_text()
+SUPPORT = json.dumps(catalogue.read("support").written(), indent=2)
 
 
 def upload(client, content):
@@ -21,7 +21,7 @@ def upload(client, content):
 def test_an_import_exports_as_it_came(author, encoding):
     assert upload(author, SUPPORT.replace("\n", "\r\n").encode(encoding))["HX-Redirect"] == "/orchestrations/support"
     exported, source = author.get("/library/orchestrations/support/export").json(), json.loads(SUPPORT)
-    assert exported["orchestration"] == source["orchestration"]
+    assert (exported["orchestration"], exported["scenarios"]) == (source["orchestration"], source["scenarios"])
     assert sorted(exported["workflows"], key=str) == sorted(source["workflows"], key=str)
 
 
@@ -59,6 +59,7 @@ def test_an_import_overwrites_nothing_and_says_what_it_renamed(author, examples)
 
 def test_importing_a_file_again_adds_nothing(author, examples):
     workflow_count = StoredWorkflow.objects.count()
+    upload(author, SUPPORT.encode())  # which adds only the scenarios
     assert upload(author, SUPPORT.encode())["HX-Redirect"] == "/orchestrations/support"
     assert "already here" in author.get("/orchestrations").text
     changed = SUPPORT.replace("{{ steps.draft.text }}", "Theirs").encode()

@@ -34,6 +34,7 @@ _VERSION = {"orchestration": "Orchestration", **fields("text", "orchestration_id
 _VERSION |= {"updated_at_ms": "int", "warnings?": ["text"]}
 _OF_A_GOAL = {"goal_id": "text", **fields("text?", "case_id key")}
 _PAGED = {**fields("int", "checked total"), "next_cursor": "text?"}
+_OVERRIDE = {"reason": "text", "failed_scenarios": ["text"]}
 _ERROR = fields("text", "error detail")
 
 _ANSWERS: dict[str, Shape] = {
@@ -150,10 +151,10 @@ _ANSWERS: dict[str, Shape] = {
     "dry_run_transition": {"allowed": "bool", "issues": [{"code": "text"}], **fields("object", "edge? target?")},
     "list_versions": _listing(
         "versions",
-        {**fields("int", "version published_at_ms"), "name": "text", "metadata": "json"},
+        {**fields("int", "version published_at_ms"), "name": "text", "metadata": "json", "override?": _OVERRIDE},
         orchestration_id="text",
     ),
-    "get_definitions": fields(["object"], "orchestrations workflows"),
+    "get_definitions": {**fields(["object"], "orchestrations workflows scenarios"), "tied_scenarios": ["text"]},
     "apply_definitions": {"changes": [{**fields("text", "kind id what"), "details": ["text"]}]},
     # Changing them
     "rehearse": {"goal": "Goal?", "case": "Case?", "messages": ["Message"], "path": ["text"], "events": ["Event"]},

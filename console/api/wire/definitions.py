@@ -91,7 +91,13 @@ def version_summary(row: Version) -> Json:
         "name": graph.name,
         "published_at_ms": row.published_at_ms,
         "metadata": graph.metadata,
+        **override(row),
     }
+
+
+def override(row: Version) -> Json:
+    found = {"reason": row.override_reason, "failed_scenarios": row.failed_scenarios.split("\n")}
+    return {"override": found} if row.override_reason else {}
 
 
 def report(issues: list[Issue]) -> Json:

@@ -1,89 +1,86 @@
 """The rehearsal page. The script is played afresh for each view of it, so the page always shows the draft as it is."""
 
 import copy
+from collections.abc import Mapping
 from functools import reduce
 
-import msgspec
 from django.http import HttpResponse
 from django.shortcuts import render
 
 from console.accounts.guard import PageRequest, signed_in
-from console.pages.changes import scripts, stand_ins
-from console.pages.changes.scripts import KINDS, Script
+from console.pages.changes import expecting, scripts
+from console.pages.changes.scripts import KINDS, Opened
 from console.pages.changes.shared import issue_links
-from console.pages.changes.stand_ins import StandIn
 from console.pages.goals import drawing, replay, timeline
 from console.pages.goals.names import clock_title
 from console.pages.phrases import plain
 from console.pages.responses import unchanged
-from goals.changes import rehearsal
+from goals.changes import publishing, rehearsal
+from goals.changes.scenarios import judging, keeping, playing
+from goals.changes.scenarios.playing import Stage
+from goals.changes.scenarios.stand_ins import PLAYS, StandIn
 from goals.kernel import drafts
 from goals.kernel import events as e
 from goals.kernel.fold import fold
-from goals.kernel.refusals import InvalidRequest
 from goals.kernel.sandbox import Sandbox
 from goals.kernel.turn import Turn
-from orchestrations import library, plans
+from orchestrations import library
 from orchestrations.spec.case_policy import MESSAGE
 from orchestrations.spec.documents import digest
-from orchestrations.spec.plan import Plan
+from orchestrations.spec.durations import format_duration
+from orchestrations.spec.scenario import Answer
 
-PAGE_EVENTS = 10_000
 MESSAGES_SHOWN = 100
 
 
 @signed_in()
-def rehearse(request: PageRequest, orchestration_id: str) -> HttpResponse:
-    row = library.get(request.caller.workspace, orchestration_id)
-    script = scripts.load(request, row)
-    context: dict[str, object] = {"orchestration": row, "script": script}
+def rehearse(request: PageRequest, orchestration_id: str, scenario_id: str | None = None) -> HttpResponse:
+    opened = Opened(request, orchestration_id, scenario_id)
+    row, scenario = opened.row, opened.scenario
+    others = [(stored.scenario_id, stored.scenario.name or stored.scenario_id) for stored in keeping.all_of(row)]
+    context: dict[str, object] = {"orchestration": row, "opened": opened, "script": scenario, "scenarios": others}
+    context["tab"] = "rehearse"
     try:
-        plan = plans.of_draft(row)
+        stage = publishing.stage_of(row)
     except library.OrchestrationInvalid as invalid:
         return render(request, "changes/rehearse.html", context | {"obstacles": issue_links(row, invalid.issues)})
-    version = digest([plan.graph.written(), msgspec.to_builtins(script), request.GET.urlencode()])[:16]
+    tied_to = opened.stored and opened.stored.case_id
+    version = digest([stage.digest, scenario.written(), others, tied_to, request.GET.urlencode()])[:16]
     if response := unchanged(request, version):
         return response
-    places, refused = stand_ins.of(plan), dict[int, str]()
-    try:
-        scenario = _scenario(script, plan, places)
-        box = rehearsal.rehearse(plan, scenario, refused=refused)
-        context |= _outcome(box, request) if box.generations else {}
-    except InvalidRequest as refusal:
-        context["refusal"] = _in_words(refusal.detail, places)
-    answers = [(place, place.answer_in(script)) for place in places.values()]
+    played, is_case = playing.play(stage, scenario), stage.plan.graph.case is not None
+    if played.box and played.box.generations:
+        context |= _outcome(played.box, request)
+    cues = [
+        (cue, plain(played.refused.get(place, "")), _answers(stage, scenario.script[place].stand_ins))
+        for place, cue in enumerate(scripts.cues_of(scenario))
+        if is_case or opened.id or cue.kind == "stand_ins"
+    ]
     context |= {
         "version": version,
-        "is_case": plan.graph.case is not None,
-        "cues": [
-            (cue, "It is after the end." if cue.after_ms > script.length_ms else plain(refused.get(place, "")))
-            for place, cue in enumerate(script.cues)
-        ],
+        "refusal": plain(played.refusal),
+        "is_case": is_case,
+        "cues": cues,
         "kinds": KINDS,
-        "event_types": sorted(plan.inbox_types - {MESSAGE}),
-        "answers": [(place, answer, place.label_of(answer.choice)) for place, answer in answers],
+        "event_types": sorted(stage.plan.inbox_types - {MESSAGE}),
+        "answers": _answers(stage, dict.fromkeys(stage.stand_ins) | scenario.stand_ins),
+        "failures": [plain(failure.sentence) for failure in judging.failures_of(stage, scenario, played)],
+        "expected": expecting.in_words(stage, scenario.expect),
     }
     return render(request, "changes/rehearse.html", context)
 
 
-def _scenario(script: Script, plan: Plan, places: dict[str, StandIn]) -> rehearsal.Scenario:
-    answers = {name: place.answer_in(script) for name, place in places.items()}
-    cues = [rehearsal.Cue(script.start_at_ms + cue.after_ms, cue.command(script.start_at_ms)) for cue in script.cues]
-    return rehearsal.Scenario(
-        start_at_ms=script.start_at_ms,
-        until_ms=script.start_at_ms + script.length_ms,
-        script=cues if plan.graph.case else [],
-        outputs={name: places[name].output(answer) for name, answer in answers.items() if answer.choice},
-        metadata=script.metadata or None,
-        delays_ms={name: answer.after_ms for name, answer in answers.items()},
-        max_events=PAGE_EVENTS,
-    )
-
-
-def _in_words(detail: str, places: dict[str, StandIn]) -> str:
-    for name, place in places.items():
-        detail = detail.replace(f"`outputs` for `{name}`", f"The stand-in for `{place.title}`")
-    return plain(detail)
+def _answers(stage: Stage, given: Mapping[str, Answer | None] | None) -> list[tuple[str, StandIn, str]]:
+    """Words what each of these stand-ins does."""
+    rows = []
+    for name, written in (given or {}).items():
+        if stand_in := stage.stand_in(name):
+            answer = stand_in.filled(written)
+            label = scripts.label_of(stand_in, "" if answer.never else answer.choice or "")
+            if not (answer.never or (stand_in.kind, answer.choice) == ("child", PLAYS)):
+                label += f" after {format_duration(answer.after_ms)}" if answer.after_ms else " at once"
+            rows.append((name, stand_in, label if name == stand_in.name else f"For one item: {label}"))
+    return rows
 
 
 def _outcome(whole: Sandbox, request: PageRequest) -> dict[str, object]:

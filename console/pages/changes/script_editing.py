@@ -1,6 +1,6 @@
 """The dialogs in which a rehearsal's script is edited."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from django import forms
@@ -9,18 +9,23 @@ from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
 from console.accounts.guard import PageRequest, signed_in
-from console.pages.changes import scripts, stand_ins
-from console.pages.changes.scripts import KINDS, Answer, Cue, Kind, Script
+from console.pages.changes import scripts
+from console.pages.changes.scripts import KINDS, SENDER, Cue, Opened
 from console.pages.forms import DurationField, MomentField, TextField, posted, set_choices
 from console.pages.pairs import PairsField
 from console.pages.responses import done, refused
 from console.pages.schema_form import SchemaForm
-from orchestrations import library, limits, plans
-from orchestrations.models import Orchestration
-from orchestrations.spec.case_policy import PRIORITIES
+from goals.changes import publishing
+from goals.changes.scenarios import keeping
+from orchestrations import library, limits
+from orchestrations.errors import DraftConflict
+from orchestrations.spec.case_policy import MESSAGE, PRIORITIES
+from orchestrations.spec.documents import Json
 from orchestrations.spec.durations import DAY_MS, format_duration
+from orchestrations.spec.scenario import Scenario
 from orchestrations.spec.updates import SCORES
 
+_GONE = "That entry is no longer in the script."
 LONGEST_MS = 3_660 * DAY_MS
 
 
@@ -38,8 +43,10 @@ class _DurationAsText(DurationField):
 class CueForm(forms.Form):
     after_ms = DurationField(label="After", max_ms=LONGEST_MS, help_text="Counted from the start.")
 
-    def __init__(self, data: Mapping[str, Any] | None, kind: Kind, initial: dict[str, Any]) -> None:
-        super().__init__(data, initial=initial)
+    def __init__(self, data: Mapping[str, Any] | None, cue: Cue) -> None:
+        event, kind = cue.entry and cue.entry.event, cue.looks
+        sender = {name: getattr(event, name) for name in SENDER} if event else {"author": "Customer"}
+        super().__init__(data, initial={"after_ms": cue.after_ms, "text": cue.text, "values": cue.values, **sender})
         if kind.text_is == "priority":
             self.fields["text"] = forms.ChoiceField(choices=[(level, level.capitalize()) for level in PRIORITIES])
         elif kind.text_is == "score":
@@ -52,7 +59,9 @@ class CueForm(forms.Form):
             self.fields["text"] = forms.CharField(max_length=limits.KEY_CHARS)
         if kind.text_label:
             self.fields["text"].label = kind.text_label
-        if kind.values_label:
+        for name in (name for name, value in sender.items() if value and (event or cue.kind == MESSAGE)):
+            self.fields[name] = forms.CharField(required=False, max_length=limits.LINE_CHARS)
+        if kind.values_label and isinstance(cue.values, dict | None):
             self.fields["values"] = PairsField(label=kind.values_label, required=False)
 
 
@@ -63,80 +72,88 @@ class AnswerForm(forms.Form):
 
 @signed_in()
 def setting(request: PageRequest, orchestration_id: str) -> HttpResponse:
-    row = library.get(request.caller.workspace, orchestration_id)
-    script = scripts.load(request, row)
-    form = SettingForm(posted(request), initial={name: getattr(script, name) for name in SettingForm.base_fields})
-
-    def change(script: Script) -> None:
-        for name, value in form.cleaned_data.items():
-            setattr(script, name, value)
-
-    return _save(request, row, change) if form.is_valid() else _dialog(request, "Start and length", [form])
+    opened = Opened(request, orchestration_id)
+    initial = {name: getattr(opened.scenario, name) for name in SettingForm.base_fields}
+    form = SettingForm(posted(request), initial=initial)
+    if not isinstance(opened.scenario.metadata, dict | None):
+        del form.fields["metadata"]
+    if not form.is_valid():
+        return _dialog(request, "Start and length", [form])
+    given = {name: None if value == {} else value for name, value in form.cleaned_data.items()}
+    opened.change(lambda scenario: scenario.changed(**given))
+    return done()
 
 
 @signed_in()
 def cue(request: PageRequest, orchestration_id: str) -> HttpResponse:
-    """Adds an entry of the `kind` given, or edits or removes the one with that `number`."""
-    row = library.get(request.caller.workspace, orchestration_id)
-    cues = scripts.load(request, row).cues
-    old = next((cue for cue in cues if str(cue.number) == request.GET.get("number")), None)
-    kind = old.kind if old else request.GET.get("kind", "")
-    if kind not in KINDS:
-        return refused("That entry is no longer in the script.")
-    if old and "remove" in request.POST:
-        return _save(request, row, lambda script: _put(script, old.number, None))
-    shown = old or Cue(0, cues[-1].after_ms + DAY_MS if cues else 0, kind, request.GET.get("text", ""))
-    form = CueForm(
-        posted(request), KINDS[kind], {"after_ms": shown.after_ms, "text": shown.text, "values": shown.values}
-    )
+    """Adds an entry of the `kind` given, or edits or removes the one with that `key`."""
+    opened = Opened(request, orchestration_id)
+    cues, key, kind = scripts.cues_of(opened.scenario), request.GET.get("key"), request.GET.get("kind", "")
+    shown = next((cue for cue in cues if cue.key == key), None)
+    if shown is None and kind in KINDS:
+        shown = Cue(kind, cues[-1].after_ms + DAY_MS if cues else 0, request.GET.get("text", ""))
+    if shown and shown.key and "remove" in request.POST:
+        opened.change(lambda scenario: _put(scenario, shown.key, None))
+        return done()
+    if shown is None or shown.kind == "stand_ins":
+        return refused(_GONE)
+    form = CueForm(posted(request), shown)
     if not form.is_valid():
-        return _dialog(request, KINDS[kind].words, [form])
-
-    def change(script: Script) -> None:
-        script.last_number += old is None
-        number = old.number if old else script.last_number
-        _put(script, number, Cue(number, kind=kind, **form.cleaned_data))
-
-    return _save(request, row, change)
+        return _dialog(request, shown.looks.words, [form])
+    opened.change(lambda scenario: _put(scenario, shown.key, shown.written(form.cleaned_data)))
+    return done()
 
 
-def _put(script: Script, number: int, new: Cue | None) -> None:
-    by_number = {cue.number: cue for cue in script.cues} | {number: new}
-    script.cues = [cue for cue in by_number.values() if cue]
+def _put(scenario: Scenario, key: str, entry: Json) -> Scenario:
+    by_key = {cue.key: cue.entry.written() for cue in scripts.cues_of(scenario) if cue.entry}
+    if key and key not in by_key:
+        raise DraftConflict(_GONE)
+    entries = filter(None, (by_key | {key: entry}).values())
+    return scenario.changed(script=sorted(entries, key=lambda entry: entry.get("after_ms", 0)))
 
 
 @signed_in()
 def stand_in(request: PageRequest, orchestration_id: str) -> HttpResponse:
-    row = library.get(request.caller.workspace, orchestration_id)
-    try:
-        found = stand_ins.of(plans.of_draft(row))[request.GET.get("name", "")]
-    except KeyError:
-        raise Http404 from None
-    answer = found.answer_in(scripts.load(request, row))
-    form = AnswerForm(posted(request), initial={"choice": answer.choice, "after_ms": answer.after_ms})
-    set_choices(form, "choice", [(one, found.label_of(one)) for one in (*found.choices, "")])
+    """Edits how a stand-in answers from the start or, with a `key`, from that entry of the script on."""
+    opened, name, key = Opened(request, orchestration_id), request.GET.get("name", ""), request.GET.get("key")
+    if (found := publishing.stage_of(opened.row).stand_in(name)) is None:
+        raise Http404
+    entry = next((cue.entry for cue in scripts.cues_of(opened.scenario) if cue.key == key), None)
+    if key and not (entry and entry.stand_ins):
+        return refused(_GONE)
+    answer = found.filled(((entry or opened.scenario).stand_ins or {}).get(name))
+    initial = {"choice": "" if answer.never else answer.choice, "after_ms": answer.after_ms}
+    form = AnswerForm(posted(request), initial=initial)
+    set_choices(form, "choice", [(one, scripts.label_of(found, one)) for one in (*found.choices, "")])
     if found.kind == "decision":
         value = None
     else:
-        label = {"output": "Output", "payload": "Data sent", "caller": "Artifact"}[found.kind]
-        value = SchemaForm(found.schema, posted(request), value=answer.value, label=label, prefix="value")
-    if not form.is_valid() or (value and form.cleaned_data["choice"] and not value.is_valid()):
+        label = {"output": "Output", "payload": "Data sent", "caller": "Artifact", "child": "Value"}[found.kind]
+        shown = found.filled(None) if found.fails_with(answer.choice) else answer
+        value = SchemaForm(found.schema, posted(request), value=shown.value, label=label, prefix="value")
+    choice = form.cleaned_data["choice"] if form.is_valid() else ""
+    if not form.is_valid() or (value and choice and not found.fails_with(choice) and not value.is_valid()):
         return _dialog(request, found.title, [form, *([value] if value else [])])
-    new = Answer(**form.cleaned_data, value=value.value if value and value.is_valid() else answer.value)
-    return _save(request, row, lambda script: script.answers.update({found.name: new}))
+    new = {"after_ms": form.cleaned_data["after_ms"], **({"choice": choice} if choice else {"never": True})}
+    if found.fails_with(choice):
+        new["value"] = answer.value if found.fails_with(answer.choice) else None
+    elif value:
+        new["value"] = value.value if value.is_valid() else shown.value
+
+    def change(scenario: Scenario) -> Scenario:
+        written = (entry or scenario).written()
+        answers = written.get("stand_ins", {}) | {name: new}
+        return _put(scenario, key, written | {"stand_ins": answers}) if key else scenario.changed(stand_ins=answers)
+
+    opened.change(change)
+    return done()
 
 
 @signed_in()
 @require_POST
 def reset(request: PageRequest, orchestration_id: str) -> HttpResponse:
-    scripts.forget(request, library.get(request.caller.workspace, orchestration_id))
+    keeping.own(library.get(request.caller.workspace, orchestration_id), request.user.pk or 0).delete()
     return done("The script is back to its default.")
-
-
-def _save(request: PageRequest, row: Orchestration, change: Callable[[Script], None]) -> HttpResponse:
-    with scripts.editing(request, row) as script:
-        change(script)
-    return done()
 
 
 def _dialog(request: PageRequest, title: str, parts: list[forms.Form]) -> HttpResponse:

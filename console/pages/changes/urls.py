@@ -2,6 +2,7 @@ from django.urls import path
 
 from console.pages.changes import (
     backtesting,
+    expecting,
     publishing,
     rehearsing,
     script_editing,
@@ -23,6 +24,11 @@ urlpatterns = [
     path("rehearse/cue", script_editing.cue, name="rehearsal_cue"),
     path("rehearse/stand-in", script_editing.stand_in, name="rehearsal_stand_in"),
     path("rehearse/reset", script_editing.reset, name="rehearsal_reset"),
+    path("rehearse/expect", expecting.expect, name="scenario_expect"),
+    path("rehearse/untie", expecting.untie, name="scenario_untie"),
+    path("rehearse/delete", expecting.delete, name="scenario_delete"),
+    path("rehearse/from-case", expecting.from_a_case, name="scenario_from_case"),
+    path("scenarios/<str:scenario_id>", rehearsing.rehearse, name="scenario"),
     path("backtest", backtesting.backtest, name="backtest"),
     path("backtest/next", backtesting.following, name="backtest_next"),
     path("backtest/live", backtesting.begin_live, name="backtest_live"),

@@ -13,6 +13,7 @@ from console.pages.library import listing
 from console.pages.paging import page_of
 from console.pages.phrases import counted, plain
 from console.pages.responses import back_to, done, refused, unchanged
+from goals.changes.scenarios import keeping
 from orchestrations import bundles, library, notices, workflows
 from orchestrations.editing import names
 from orchestrations.errors import InvalidDefinition
@@ -118,7 +119,7 @@ def new_orchestration(request: PageRequest) -> HttpResponse:
         return _add_orchestration(request, Graph.read({"name": _name(request)}))
     if request.POST["example"] not in catalogue.graphs():
         raise Http404
-    return _open_added(request, bundles.add(request.caller, catalogue.read(request.POST["example"])))
+    return _open_added(request, keeping.add_bundle(request.caller, catalogue.read(request.POST["example"])))
 
 
 @require_POST
@@ -133,7 +134,7 @@ def import_file(request: PageRequest) -> HttpResponse:
     if "file" not in request.FILES:
         raise InvalidDefinition("Choose a file.")
     bundle = bundles.read(request.FILES.getlist("file")[0].read())
-    return _open_added(request, bundles.add(request.caller, bundle, only_once=True))
+    return _open_added(request, keeping.add_bundle(request.caller, bundle, only_once=True))
 
 
 @require_POST
@@ -176,9 +177,8 @@ def _download(name: str, text: str) -> HttpResponse:
 @require_GET
 @signed_in()
 def export_orchestration(request: PageRequest, orchestration_id: str) -> HttpResponse:
-    return _download(
-        orchestration_id, bundles.of_orchestration(library.get(request.caller.workspace, orchestration_id))
-    )
+    row = library.get(request.caller.workspace, orchestration_id)
+    return _download(orchestration_id, bundles.of_orchestration(row, keeping.portable(row)))
 
 
 @require_GET

@@ -1,5 +1,6 @@
 """Backtests the last N goals or cases of an orchestration, a page at a time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
@@ -13,6 +14,9 @@ from goals.changes.backtest.recording import Recording
 from goals.changes.backtest.replay import Replayed, replay, why_stuck
 from goals.changes.models import LiveBacktest
 from goals.changes.paging import Cursor, in_one_slice
+from goals.kernel.case_state import Message
+from goals.kernel.events import Entry
+from goals.kernel.ledger import Lookup
 from goals.kernel.refusals import InvalidRequest
 from goals.queries import case_queries, goal_queries
 from goals.queries.goal_queries import GoalView
@@ -58,7 +62,7 @@ class Page:
     refused_nano_usd: int | None  # what the request that the limit stopped could have cost
 
 
-class _Unreadable(Exception):
+class Unreadable(Exception):
     pass
 
 
@@ -83,7 +87,7 @@ def page(
     findings, answers = [], []
     for pk in in_one_slice(pks):
         started_ms = now_ms()
-        if views := _generations(caller, pk, is_case=draft.graph.case is not None):
+        if views := generations_of(caller, pk, is_case=draft.graph.case is not None):
             finding = trial.finding(views, started_ms)
             if purse and finding.can_ask_model:
                 answer, part = live.next_answer(views, at.part, draft, purse)
@@ -105,7 +109,7 @@ def page(
     )
 
 
-def _generations(caller: Caller, pk: int, *, is_case: bool) -> list[GoalView]:
+def generations_of(caller: Caller, pk: int, *, is_case: bool) -> list[GoalView]:
     """Loads a goal, or a case's generations, oldest first."""
     newest_first = models.Goal.objects.of(caller.workspace).filter(**{"case" if is_case else "pk": pk}).order_by("-pk")
     # Each has at least three events, so a case with more generations than this is past the limit anyway.
@@ -122,22 +126,26 @@ def subjects(
 
 
 def recording_of(generations: list[GoalView], until_ms: int) -> Recording:
-    """Reads a goal or a case as a recording. Its cursors bound every row, so it is consistent without a lock."""
+    return Recording(*history_of(generations), until_ms)
+
+
+def history_of(generations: list[GoalView]) -> tuple[Sequence[tuple[Sequence[Entry], Lookup]], list[Message]]:
+    """Reads each generation's log, and the conversation. Cursors bound every row, so no lock is needed."""
     first, last = generations[0], generations[-1]
     if sum(view.state.cursor for view in generations) > limits.BACKTEST_EVENTS:
-        raise _Unreadable(f"It has more than the limit of {limits.BACKTEST_EVENTS:,} events.")
+        raise Unreadable(f"It has more than the limit of {limits.BACKTEST_EVENTS:,} events.")
     messages = case_queries.conversation(last).filter(seq__lte=last.last_seq)
     values = models.Value.objects.filter(goal__in=[view.stored.keys.goal_pk for view in generations])
     sizes = messages.aggregate(size=Sum("size_bytes")), values.aggregate(size=Sum(Length("json")))
     if sum(found["size"] or 0 for found in sizes) > limits.BACKTEST_BYTES:
-        raise _Unreadable(f"It holds more than the limit of {limits.BACKTEST_BYTES // limits.MIB} MiB.")
+        raise Unreadable(f"It holds more than the limit of {limits.BACKTEST_BYTES // limits.MIB} MiB.")
     conversation = case_queries.messages_in(messages)
     logs = [(reading.entries(view.stored.keys.goal_pk, 0, view.state.cursor), view.lookup) for view in generations]
     has_all_events = all(len(log) == view.state.cursor for (log, _), view in zip(logs, generations, strict=True))
     has_all_generations = first.state.case is None or last.case.details.generation == len(generations)
     if not (has_all_events and has_all_generations and len(conversation) == last.last_seq):
-        raise _Unreadable("Part of its history is no longer kept.")
-    return Recording(logs, conversation, until_ms)
+        raise Unreadable("Part of its history is no longer kept.")
+    return logs, conversation
 
 
 class _Trial:
@@ -156,7 +164,7 @@ class _Trial:
         view = generations[-1]
         try:
             return self._compared(view, recording_of(generations, until_ms))
-        except _Unreadable as why:
+        except Unreadable as why:
             return Finding(view, gap=str(why))
 
     def _compared(self, view: GoalView, recording: Recording) -> Finding:
