@@ -1,6 +1,7 @@
 """Stopping things, limits, upgrades and notices: moves that several rules make."""
 
 from collections.abc import Collection
+from itertools import zip_longest
 
 from msgspec.structs import replace
 
@@ -55,7 +56,7 @@ def cancel_run(turn: Turn, run: Run) -> None:
             cancel_step(turn, run, step_id)
     for step_id, step in run.steps_in("failed").items():
         if step.is_in_doubt and not step_id.startswith(UNDO_PREFIX):
-            turn.emit(e.StepFailed(run.number, step_id, step.attempt, CANCELLED_IN_DOUBT, "uncertain"))
+            _give_up(turn, run, step_id)
     turn.emit(e.RunCancelled(run.number))
 
 
@@ -72,10 +73,29 @@ def cancel_step(turn: Turn, run: Run, step_id: str) -> None:
         return
     if wait := turn.state.waits.get(step.wait):
         turn.emit(e.WaitCancelled(wait.number, wait.kind))
-    if step.acted and step.fan is None:
+    _give_up(turn, run, step_id)
+
+
+def _give_up(turn: Turn, run: Run, step_id: str) -> None:
+    step = run.steps[step_id]
+    if step.acted and step.fan is None and not is_accounted_for(turn, run, step_id):
         turn.emit(e.StepFailed(run.number, step_id, step.attempt, CANCELLED_IN_DOUBT, "uncertain"))
     else:
         turn.emit(e.StepCancelled(run.number, step_id))
+
+
+def is_accounted_for(turn: Turn, run: Run, step_id: str) -> bool:
+    """Says whether each acting call of a model was answered, so that a cancel leaves nothing to ask a person.
+
+    A step with an `undo` is still asked about, since only one that is done can be undone.
+    """
+    entries = [turn.read(entry) for entry in run.steps[step_id].journal]
+    answered = [
+        after is not None and (after["type"], after.get("attempt")) == ("tool_finished", entry.get("attempt"))
+        for entry, after in zip_longest(entries, entries[1:])
+        if entry["type"] == "tool_started" and entry.get("acts", True)
+    ]
+    return bool(answered) and all(answered) and not turn.step(run, step_id).undo
 
 
 def _is_in_flight(step: StepState) -> bool:

@@ -190,7 +190,7 @@ def test_closing_a_case_ends_the_wait_of_its_call(begin, tools, run_effects):
     case = begin(agent_desk("shop/refund"), calls(REFUND), calls(REFUND))
     decide(case, run_effects, decision="approve")
     ok(case.update("close", seen_seq=1))
-    assert ("approval" in offered(case), len(tools.called)) == (False, 1)
+    assert ({"approval", "effect"} & set(offered(case)), len(tools.called)) == (set(), 1)
 
 
 def test_an_http_action_is_a_tool(begin, model, service, run_effects):

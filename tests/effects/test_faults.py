@@ -62,6 +62,20 @@ def test_a_model_calls_no_tool_after_a_cancel(api, model, tools):
     assert (tools.called, goal.get()["goal"]["total_tokens"]) == ([], 120)
 
 
+def test_a_cancel_after_a_models_call_was_answered_asks_nobody_whether_it_happened(api, model, tools):
+    connect_model(api, model)
+    connect_tools(api, tools)
+    refund = calls(("refund", {"order": 7}))
+    model.script = [refund, lambda asked: model.stall(asked) and refund]
+    goal = api.start(one_run(ask({"tools": ["shop/refund"]})))
+    wait_until(lambda: len(model.asked) == 2)
+    ok(goal.act("cancel"))
+    model.released.set()
+
+    wait_until(lambda: goal.event_types()[-1] == "step.cancelled")
+    assert (len(tools.called), [one for one in goal.projection()["actions"] if one["kind"] == "effect"]) == (1, [])
+
+
 def test_a_kill_leaves_a_post_uncertain_and_a_get_goes_on(server, api, service):
     service.script = [service.stall] * 2
     post, get = (api.start(one_run(call(service.url, method))) for method in ("POST", "GET"))

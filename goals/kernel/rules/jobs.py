@@ -225,7 +225,9 @@ def _attempt_failed(
     attempts, policy = step.attempt - step.attempts_forgiven, definition.retries
     abandoned = run.has_abandoned(step_id)
     may_have_acted = _acts(step) and not did_nothing and not journal.is_between_calls(turn, step)
-    if (may_have_acted and not definition.idempotent) or (abandoned and (may_have_acted or step.acted)):
+    if abandoned and moves.is_accounted_for(turn, run, step_id):
+        turn.emit(e.StepCancelled(run.number, step_id, usage=usage))
+    elif (may_have_acted and not definition.idempotent) or (abandoned and (may_have_acted or step.acted)):
         turn.emit(failed("uncertain"))
     elif postponed and not abandoned:
         turn.emit(failed("backoff", turn.now_ms))
