@@ -4,7 +4,9 @@ from contextlib import ExitStack
 import pytest
 
 from tests.server.test_waiting import next_data, open_streams
-from tests.support.programs import Redis
+from tests.support.definitions import one_run, step, timer
+from tests.support.driving import Api
+from tests.support.programs import Redis, free_port
 from tests.support.server import PROJECT_DIR
 from tests.support.waiting import wait_until
 
@@ -105,6 +107,15 @@ def test_writes_go_on_without_redis_and_wakes_and_work_return_with_it(make_probe
         assert next_data(lines) == "after"
     ticks = len(notes(client, "beat"))
     wait_until(lambda: len(notes(client, "beat")) > ticks)
+
+
+def test_deadlines_fire_with_neither_redis_nor_beat(make_server):
+    server = make_server(
+        "postgres", {"REDIS_URL": f"redis://127.0.0.1:{free_port()}/0"}, options=["--web-only"]
+    ).start()
+    server.celery("worker")
+
+    Api(server.api()).start(one_run(step("sleep", wait=timer(1_500)))).await_status("completed")
 
 
 def test_no_request_fails_after_the_database_has_restarted(make_probe, postgres, topic):
