@@ -36,9 +36,9 @@ def awaited(workspace_pk: int, step: StepState) -> str | None:
         return None
     called = Services(workspace_pk).of(services.joined(step.job.services))
     if down := [service for service in called if service.is_failing]:
-        return f"{services.title_of(down[0].name)} to take calls again"
+        return f"“{services.title_of(down[0].name)}” to take calls again"
     if step.status == "open" and (limited := [service for service in called if service.is_metered(now_ms())]):
-        return f"its turn to call {services.title_of(limited[0].name)}"
+        return f"its turn to call “{services.title_of(limited[0].name)}”"
     return None
 
 

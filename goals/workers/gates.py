@@ -6,6 +6,7 @@ service between probes, and eases it back in afterwards. A healthy service with 
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from http.client import responses
 from math import ceil
 
 from django.db import transaction
@@ -218,7 +219,7 @@ def forget_idle() -> None:
 def _in_words(failure: Failed) -> str:
     """Leaves out what the service said, which can quote a case and would outlive its erasure."""
     if failure.http_status:
-        return f"It answers {failure.http_status}."
+        return f"It answers {failure.http_status} {responses.get(failure.http_status, '')}".strip() + "."
     return "It cannot be reached, or is overloaded."
 
 

@@ -159,8 +159,8 @@ def test_the_pages_say_what_waits_for_what(api, model, work, console_as):
     client = console_as()
 
     listed = client.get("/attention").text
-    assert (listed.count("local is not taking calls</"), "5 steps waiting" in listed) == (1, True)
-    assert "is waiting for local to take calls again" in client.get(f"/cases/{case.record()['case_id']}").text
+    assert (listed.count("“local” is not taking calls</"), "5 steps waiting" in listed) == (1, True)
+    assert "is waiting for “local” to take calls again" in client.get(f"/cases/{case.record()['case_id']}").text
     client.post("/attention/retry", {"only": f"{SOURCES.index(SOURCE)} local"})
     work()
     assert len(model.asked) == gates.FAILURES_TO_CLOSE + 1

@@ -31,7 +31,7 @@ def _item(caller: Caller, outage: outages.Outage) -> Item:
         id=f"outage-{digest(name)[:16]}",
         kind=KIND,
         since_ms=outage.gate.failing_since_ms or 0,
-        title=f"{title} is not taking calls",
+        title=f"“{title}” is not taking calls",
         url=reverse("settings_connections" if can_edit else "attention"),
         about=f"{counted(outage.waiting, 'step')} waiting",
         detail=f"{outage.gate.error} Outlast keeps trying, and the steps go on by themselves once it is back.",

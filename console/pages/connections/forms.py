@@ -15,6 +15,7 @@ _ADDRESSES = {
     "model": ("https://api.example.com/v1", "The base URL of an OpenAI-compatible API. It often ends in /v1."),
     "mcp": ("https://tools.example.com/mcp", "The server's Streamable HTTP endpoint."),
 }
+_LIMIT_HELP = "Past this, steps wait their turn."
 _AUTHS = [("bearer", "Bearer token"), ("header", "Named header"), ("basic", "Basic (user:password)")]
 
 
@@ -95,14 +96,14 @@ class ConnectionForm(forms.Form):
         help_text="JSON that is added to every request.",
     )
     max_calls_at_once = forms.IntegerField(
-        label="Most calls at once", required=False, min_value=1, max_value=connections.MOST_CALLS
+        label="Most calls at once", required=False, min_value=1, max_value=connections.MOST_CALLS, help_text=_LIMIT_HELP
     )
     max_calls_per_minute = forms.IntegerField(
         label="Most calls a minute",
         required=False,
         min_value=1,
         max_value=connections.MOST_CALLS,
-        help_text="Steps wait their turn. Leave these empty for no limit.",
+        help_text=_LIMIT_HELP,
     )
     is_default = forms.BooleanField(
         label="Default model",

@@ -7,6 +7,7 @@ from console.accounts.guard import PageRequest, signed_in
 from console.pages.connections.forms import ConnectionForm, dollars
 from console.pages.phrases import plain
 from console.pages.responses import done, page_or_partial, refused
+from goals.queries import outages
 from goals.workers.effects import try_connection
 from orchestrations.tenancy import connections
 from orchestrations.tenancy.actor import Role
@@ -23,8 +24,9 @@ CHECKS = {"tools": "Tool calls", "schema": "Structured output", "dialect": "Dial
 
 @signed_in(Role.ADMIN)
 def index(request: PageRequest) -> HttpResponse:
+    down = {outage.gate.service for outage in outages.in_workspace(request.caller.workspace)}
     rows = [
-        {"connection": row, "kind": KINDS[row.kind], "prices": _prices(row)}
+        {"connection": row, "kind": KINDS[row.kind], "prices": _prices(row), "is_down": row.name in down}
         for row in connections.all_of(request.caller)
     ]
     return page_or_partial(request, "connections/index.html", "list", {"rows": rows, "kinds": KINDS})
