@@ -17,6 +17,7 @@ class Attachment(Frozen):
     name: str
     content_type: str
     size: int
+    charset: str = ""  # as its sender declared it
 
 
 class Message(Frozen):

@@ -169,7 +169,7 @@ def uploads_in(mail: ReadMail) -> list[Upload]:
     files, room_bytes = [], limits.UPLOAD_BYTES
     for file in mail.files:
         if len(file.content) <= room_bytes:
-            files.append((file.name, file.content_type, file.content))
+            files.append((file.name, f"{file.content_type}; charset={file.charset}", file.content))
             room_bytes -= len(file.content)
     return uploads_of(files)
 

@@ -49,10 +49,11 @@ def in_words(file: Attachment, read: Callable[[str], bytes]) -> str:
     if file.content_type == "application/pdf" or name.endswith(".pdf"):
         text = _pdf_text(read(file.id))
     elif file.content_type.startswith("text/") or file.content_type.endswith("json") or name.endswith(_TEXT_SUFFIXES):
+        charset = file.charset or "UTF-8"
         try:
-            text = webencodings.decode(read(file.id), "utf-8", errors="strict")[0][: 4 * TEXT_CHARS]
-        except UnicodeError:
-            return f"[Attached, and cannot be shown, since it is not UTF-8 text: {file.name}]"
+            text = webencodings.decode(read(file.id), charset, errors="strict")[0][: 4 * TEXT_CHARS]
+        except (UnicodeError, LookupError):
+            return f"[Attached, and cannot be shown, since it cannot be read as {charset} text: {file.name}]"
     if not (text := storable(text).strip()):
         return not_shown(file)
     return f"[Attached: {file.name}]\n{text[:TEXT_CHARS]}" + ("\n[The rest is cut off.]" if text[TEXT_CHARS:] else "")

@@ -11,11 +11,10 @@ from pypdf.generic import DictionaryObject, NameObject, StreamObject
 
 from goals import engine
 from goals.kernel import commands as c
-from goals.kernel.case_state import Attachment
 from goals.models import Memory
 from goals.queries import case_queries
 from goals.steps.turns import RESULT_DROPPED, tokens_in
-from goals.store.writing import Upload
+from goals.store.uploads import uploads_of
 from goals.workers import suggestions
 from orchestrations.tenancy import access
 from orchestrations.tenancy.models import Membership
@@ -92,12 +91,13 @@ def test_attachments_are_pictures_text_or_names(talk, model, run_effects, sees_i
         ("log.txt", "text/plain", "Fehler: Größe".encode()),
         ("shell.log", "text/plain", "Zugriff für".encode("utf-16")),
         ("excel.csv", "text/csv", "Müller;49 €".encode("cp1252")),
+        ("named.csv", "text/csv; charset=windows-1252", "Jäger;5 €".encode("cp1252")),
         ("bill.pdf", "application/pdf", pdf("Total 49")),
         ("torn.pdf", "application/pdf", b"%PDF-1.7"),
         ("all.zip", "application/zip", b"PK"),
     ]
     case, _ = talk(agent_desk(), sees_images=sees_images)
-    uploads = [Upload(Attachment(name, name, kind, len(content)), content) for name, kind, content in files]
+    uploads = uploads_of(files)
     event = c.Receive("mail", text="See these", attachments=tuple(upload.attachment for upload in uploads))
     caller = access.caller_for(Membership.objects.get())
     engine.execute_on_case(caller, *case.address.values(), event, uploads=uploads)
@@ -105,7 +105,7 @@ def test_attachments_are_pictures_text_or_names(talk, model, run_effects, sees_i
 
     sent = json.dumps(model.asked[0].json["messages"][1]["content"], ensure_ascii=False)
     unshown = ["false.png", "torn.pdf", "all.zip", *["screen.png"] * (not sees_images)]
-    read = ("Größe", "Zugriff für", "not UTF-8 text: excel.csv", "Total 49")
+    read = ("Größe", "Zugriff für", "as UTF-8 text: excel.csv", "Jäger;5 €", "Total 49")
     assert all(text in sent for text in (*read, *(f"cannot be shown: {name}" for name in unshown)))
     assert (b64encode(PNG).decode() in sent, sent.count("data:")) == (sees_images, sees_images)
 

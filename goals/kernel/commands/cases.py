@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from goals.kernel.case_state import Attachment, Details, Pending, Tally
 from goals.kernel.commands.base import ForOperators, FromAnyService, IdempotencyKey
 from goals.kernel.values import Usage
@@ -37,7 +39,8 @@ class Receive(FromAnyService):
 
         A sender's clock is no part of what was said, so a redelivery may carry another `sent_at_ms`.
         """
-        said = [self.type, self.author, self.text, self.subject, self.payload, self.attachments]
+        files = [replace(file, charset="") for file in self.attachments]  # format 1 kept none
+        said = [self.type, self.author, self.text, self.subject, self.payload, files]
         return IdempotencyKey("events", self.event_id, digest(said))
 
 

@@ -54,10 +54,11 @@ class Collector:
             kind = "text/plain"
         name = part.parameter("filename", "content-disposition", charset) or part.parameter("name", charset=charset)
         is_attached = part.get_content_disposition() == "attachment" or (name and not part.comes_first)
-        file = File(_file_name(name, kind), kind, content, headers.line(part.raw("content-id")).strip("<> "))
+        label, content_id = part.parameter("charset"), headers.line(part.raw("content-id")).strip("<> ")
+        file = File(_file_name(name, kind), kind, content, content_id, label)
         if is_attached or kind not in ("text/plain", "text/html", "text/enriched") or len(content) > TEXT_PART_BYTES:
             return self._unwrapped(file, is_body=part.comes_first)
-        label, files = part.parameter("charset"), [file] if name else []
+        files = [file] if name else []
         if kind == "text/html":
             declared = None if label else _META_CHARSET.search(content[:4_000])
             page = decoded(content, declared[1].decode() if declared else label)

@@ -99,6 +99,7 @@ class File:
     content_type: str
     content: bytes
     content_id: str = ""
+    charset: str = ""
 
 
 def split(original: bytes) -> tuple[bytes, bytes]:
