@@ -1,7 +1,7 @@
 from typing import Annotated, Literal
 
 from django.http import HttpResponse
-from ninja import Router
+from ninja import Query, Router
 from pydantic import BeforeValidator, ConfigDict, Field
 
 from console.api.http import ApiRequest, Limit, Position, answer, clamped, read
@@ -13,12 +13,13 @@ from goals.kernel import commands as c
 from goals.kernel.case_state import Attachment
 from goals.kernel.refusals import InvalidRequest
 from goals.kernel.scope import case_record
-from goals.queries import case_queries
+from goals.queries import case_queries, filters
 from goals.retention import erasure
+from goals.store.labels import FIELD
 from goals.store.uploads import uploads_of
 from orchestrations import limits
 from orchestrations.spec import documents, updates
-from orchestrations.spec.case_policy import MESSAGE
+from orchestrations.spec.case_policy import MESSAGE, Priority
 from orchestrations.spec.documents import Json
 from orchestrations.spec.shapes import Instant, Key, Line, Shape
 
@@ -156,13 +157,24 @@ def list_cases(
     key: str | None = None,
     status: Literal["open", "closed"] | None = None,
     assignee: str | None = None,
+    tag: Query[list[str] | None] = None,
+    priority: Query[list[Priority] | None] = None,
+    team: Query[list[str] | None] = None,
+    rating: Query[list[updates.Score] | None] = None,
     q: str | None = None,
     after: str | None = None,
     limit: Limit = 100,
 ) -> HttpResponse:
-    """Answers `{cases, count}`, newest first. `after` is the last `case_id` of the page before."""
-    filters = {"orchestration_id": orchestration_id, "key": key, "status": status, "assignee": assignee, "q": q}
-    views = case_queries.cases(request.auth, clamped(limit, 500), after=after, **filters)
+    """Answers `{cases, count}`, newest first. `after` is the last `case_id` of the page before.
+
+    `field.NAME=value` filters by a field. A case must have every `tag`, and one of the values of any other filter.
+    """
+    exact = {"orchestration_id": orchestration_id, "key": key, "status": status, "assignee": assignee, "q": q}
+    fields = {name: values for name, values in request.GET.lists() if name.startswith(FIELD)}
+    named = {"tag": tag, "priority": priority, "team": team, "rating": rating, **fields}
+    conditions = filters.conditions_in((name, values or ()) for name, values in named.items())
+    having = filters.Filter.of(request.auth.workspace, conditions)
+    views = case_queries.cases(request.auth, clamped(limit, 500), after=after, having=having, **exact)
     return answer({"cases": [case_record(view) for view in views], "count": len(views)})
 
 

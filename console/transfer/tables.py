@@ -75,6 +75,7 @@ EXPORTED = [
     Table("orchestrations.pastworkflow"),
     Table("orchestrations.orchestration"),
     Table("orchestrations.version", "orchestration__workspace"),
+    Table("goals.savedtab"),
     Table("goals.customer"),
     Table(CASE, without=("goal_id",)),  # which is its newest
     Table("changes.savedscript", "orchestration__workspace"),
@@ -116,6 +117,7 @@ LEFT_OUT = {
     "goals.due": "An import derives it from goals, mailboxes, schedules and retention.",
     "goals.gate": "It says how a service has done lately, as this installation saw it.",
     "goals.searchtext": "An import makes it again, since its terms hold row keys.",
+    "goals.label": "An import derives it from cases.",
     "goals.goalterms": "Imported goals are counted anew, which makes them.",
     "goals.countedgoal": "Imported goals are counted anew.",
     "goals.tally": "Imported goals are counted anew.",

@@ -6,6 +6,7 @@ constraint, whose check would cost each command a look-up per row.
 
 from goals.models.cases import Attachment, Case, Memory, Message, SearchText
 from goals.models.customers import Customer
+from goals.models.finding import Label, SavedTab
 from goals.models.goals import (
     NO_GOAL,
     BellItem,
@@ -34,12 +35,14 @@ __all__ = [
     "Gate",
     "Goal",
     "GoalTerms",
+    "Label",
     "Memory",
     "Message",
     "Notification",
     "Receipt",
     "Record",
     "RefreshedFormat",
+    "SavedTab",
     "SearchText",
     "Snapshot",
     "Tally",

@@ -8,6 +8,7 @@ from goals.kernel.case_state import Message
 from goals.kernel.refusals import CaseNotFound, InvalidRequest
 from goals.queries import goal_queries
 from goals.queries.files import StoredFile, stored_in
+from goals.queries.filters import Filter
 from goals.queries.goal_queries import GoalView
 from goals.store import rows as stored_rows
 from goals.store import search
@@ -54,6 +55,7 @@ def cases(
     assignee: str | None = None,
     q: str | None = None,
     after: str | None = None,
+    having: Filter | None = None,
 ) -> list[GoalView]:
     rows = all_of(caller.workspace)
     if after is not None:
@@ -65,8 +67,10 @@ def cases(
         rows = rows.filter(orchestration__workspace=caller.workspace, orchestration__slug=orchestration_id)
     exact = {"key": key, "status": status, "assignee": assignee and name_key(assignee)}
     rows = rows.filter(**{column: value for column, value in exact.items() if value is not None})
+    rows, are_few = having.narrowed(rows) if having else (rows, False)
     if q and q.strip():
-        found = search.newest_matching(rows, caller.workspace.pk, q, limit, in_notes=caller.actor.role != Role.SERVICE)
+        in_notes = caller.actor.role != Role.SERVICE
+        found = search.newest_matching(rows, caller.workspace.pk, q, limit, in_notes=in_notes, are_few=are_few)
         rows = rows.filter(pk__in=found)
     return views(caller, rows[:limit])
 

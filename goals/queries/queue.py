@@ -1,17 +1,20 @@
 """The queue: a workspace's cases by next deadline. Each view walks one index, and pages from where the last ended."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from itertools import chain
+from typing import Any, Literal, TypeAlias
 
-from django.db.models import Count, F, Q, QuerySet
+from django.db.models import Count, F, OuterRef, Q, QuerySet, Subquery
 from django.db.models.functions import Substr
+from django.db.models.lookups import IsNull
 
 from goals import models
 from goals.kernel.case_state import CaseState
 from goals.queries import case_queries
+from goals.queries.filters import FEW_CASES, Filter
 from goals.queries.goal_queries import GoalView
 from goals.store import search
-from goals.store.reading import GOAL_COLUMNS, StoredGoal
+from goals.store.labels import Section
 from orchestrations import library, plans
 from orchestrations.clock import now_ms
 from orchestrations.models import Orchestration
@@ -25,6 +28,16 @@ Place: TypeAlias = tuple[int, int]  # a row's value in the column that orders it
 
 PAGE_CASES = 50
 PREVIEW_CHARS = 300
+
+# What orders a view, where that is not its cases' deadline as their index has it.
+_PLACES: dict[View, Any] = {
+    "closed": F("updated_at_ms"),
+    "machines": F("updated_at_ms"),
+    "snoozed": F("snoozed_until_ms"),
+    # Few are at risk or drafted, so they are found by their own index, then sorted. The zero keeps the planner to that.
+    "at_risk": F("due_at_ms") + 0,
+    "drafts": F("due_at_ms") + 0,
+}
 
 
 @dataclass(frozen=True)
@@ -40,8 +53,17 @@ class Page:
     next_after: Place | None
 
 
-def count(caller: Caller, view: View, up_to: int) -> int:
-    return _rows(caller, view).order_by()[:up_to].count()
+@dataclass(frozen=True)
+class Selection:
+    """Names the cases of a view, or those that a search finds among all, as far as they pass a filter."""
+
+    view: View = "open"
+    typed: str = ""
+    having: Filter | None = None
+
+
+def count(caller: Caller, selection: Selection, up_to: int) -> int:
+    return min(up_to, sum(walk.order_by().values("row")[:up_to].count() for walk in _walks(caller, selection)))
 
 
 def counts_by_assignee(people: set[tuple[int, str]]) -> dict[tuple[int, str], int]:
@@ -54,15 +76,12 @@ def counts_by_assignee(people: set[tuple[int, str]]) -> dict[tuple[int, str], in
     return {(workspace_pk, name): count for workspace_pk, name, count in counted}
 
 
-def page(caller: Caller, view: View, after: Place | None = None) -> Page:
+def page(caller: Caller, selection: Selection, after: Place | None = None) -> Page:
     """Loads one page of the queue. Closed cases and machine mail come latest first."""
-    if view in ("closed", "machines"):
-        return _page(caller, _rows(caller, view).annotate(place=F("updated_at_ms")), after, descending=True)
-    if view == "snoozed":
-        return _page(caller, _rows(caller, view).annotate(place=F("snoozed_until_ms")), after, descending=False)
-    # Few are at risk or drafted, so they are found by their own index, then sorted. The zero keeps the planner to that.
-    place = F("due_at_ms") + 0 if view in ("at_risk", "drafts") else F("due_at_ms")
-    return _page(caller, _rows(caller, view).annotate(place=place), after, descending=False)
+    if selection.typed:
+        return _found(caller, selection, after)
+    descending = selection.view in ("closed", "machines")
+    return _page(caller, _places(_walks(caller, selection), after, PAGE_CASES + 1, descending=descending))
 
 
 def place_of(view: GoalView) -> Place:
@@ -70,10 +89,10 @@ def place_of(view: GoalView) -> Place:
     return models.Case.objects.values_list("due_at_ms", "pk").get(pk=view.stored.keys.case_pk or 0)
 
 
-def following(caller: Caller, view: View, place: Place) -> str | None:
+def following(caller: Caller, selection: Selection, place: Place) -> str | None:
     """Finds the id of the next case after that place, which its own case may have left since."""
-    rows = _rows(caller, view).annotate(place=F("due_at_ms")).exclude(pk=place[1])
-    return _from(rows, place, descending=False).values_list("case_id", flat=True).first()
+    later = [pk for _, pk in _places(_walks(caller, selection), place, 2, descending=False) if pk != place[1]]
+    return case_queries.all_of(caller.workspace).filter(pk__in=later[:1]).values_list("case_id", flat=True).first()
 
 
 def desks(caller: Caller) -> dict[str, str]:
@@ -82,13 +101,15 @@ def desks(caller: Caller) -> dict[str, str]:
     return {row.slug: row.name or row.slug for row in published if plans.of(row, row.latest_version).graph.case}
 
 
-def found(caller: Caller, typed: str, after: Place | None = None) -> Page:
+def _found(caller: Caller, selection: Selection, after: Place | None) -> Page:
     """Searches open and closed cases. They come newest first, after any whose key is just what was typed."""
-    everything, key = case_queries.all_of(caller.workspace), typed.strip()
-    others = (everything.filter(pk__lt=after[1]) if after else everything).exclude(key=key)
-    matches = search.newest_matching(others, caller.workspace.pk, typed, PAGE_CASES + 1)
-    rest = _page(caller, everything.filter(pk__in=matches).annotate(place=F("pk")), None, descending=True)
+    rows, key, having = case_queries.all_of(caller.workspace), selection.typed, selection.having
+    rows, are_few = having.narrowed(rows) if having else (rows, False)
+    others = (rows.filter(pk__lt=after[1]) if after else rows).exclude(key=key)
+    matches = search.newest_matching(others, caller.workspace.pk, key, PAGE_CASES + 1, are_few=are_few)
+    rest = _page(caller, [(pk, pk) for pk in matches])
     exact = models.Case.objects.filter(orchestration__in=Orchestration.objects.of(caller.workspace), key=key)
+    exact = having.passing(exact) if having else exact
     return rest if after else Page([*case_queries.views(caller, exact), *rest.cases], rest.next_after)
 
 
@@ -131,17 +152,38 @@ def _rows(caller: Caller, view: View) -> QuerySet[models.Case]:
     return rows if view == "snoozed" else rows.filter(snoozed_until_ms=None)
 
 
-def _from(rows: QuerySet[models.Case], after: Place | None, *, descending: bool) -> QuerySet[models.Case]:
+def _walks(caller: Caller, selection: Selection) -> list[QuerySet[Any]]:
+    """Selects rows that each have a case's `place` and its key, `row`, from the index that holds the fewest.
+
+    That is the view's own, or that of the filter's rarest label, which is walked once for each of its values.
+    """
+    view, having = selection.view, selection.having
+    rows = _rows(caller, view).annotate(place=_PLACES.get(view, F("due_at_ms")), row=F("pk"))
+    if having is None:
+        return [rows]
+    section: Section = "closed_place" if view == "closed" else "open_place"
+    (start, labelled), in_view = having.rarest(section), rows.order_by().values("row")[:FEW_CASES].count()
+    is_in_same_order = view == "closed" or view not in _PLACES
+    if in_view < labelled or (in_view == labelled and not is_in_same_order):
+        return [having.passing(rows)]
+    place_in_view = Subquery(rows.filter(pk=OuterRef("case")).order_by().values("place")[:1])
+    place = F(section) if is_in_same_order else place_in_view
+    walks = [walk.filter(IsNull(place_in_view, False)) for walk in having.walks(start, section)]
+    return [walk.annotate(place=place, row=F("case")) for walk in walks]
+
+
+def _places(walks: list[QuerySet[Any]], after: Place | None, limit: int, *, descending: bool) -> list[Place]:
     past, sign = ("lt", "-") if descending else ("gt", "")
     if after:
-        rows = rows.filter(**{f"place__{past}e": after[0]}).filter(
-            Q(**{f"place__{past}": after[0]}) | Q(**{f"pk__{past}": after[1]})
-        )
-    return rows.order_by(f"{sign}place", f"{sign}pk")
+        further = Q(**{f"place__{past}": after[0]}) | Q(**{f"row__{past}": after[1]})
+        walks = [walk.filter(further, **{f"place__{past}e": after[0]}) for walk in walks]
+    firsts = [walk.order_by(f"{sign}place", f"{sign}row").values_list("place", "row")[:limit] for walk in walks]
+    return sorted(chain(*firsts), reverse=descending)[:limit]
 
 
-def _page(caller: Caller, rows: QuerySet[models.Case], after: Place | None, *, descending: bool) -> Page:
-    columns = ["place", "pk", *(f"goal__{column}" for column in GOAL_COLUMNS)]
-    read = list(_from(rows, after, descending=descending).values_list(*columns)[: PAGE_CASES + 1])
-    cases = [GoalView(caller, StoredGoal.from_row(row[2:])) for row in read[:PAGE_CASES]]
-    return Page(cases, (read[-2][0], read[-2][1]) if len(read) > PAGE_CASES else None)
+def _page(caller: Caller, places: list[Place]) -> Page:
+    """Loads the cases at these places. One more than a page of them tells that another page follows."""
+    pks = [pk for _, pk in places[:PAGE_CASES]]
+    views = case_queries.views(caller, case_queries.all_of(caller.workspace).filter(pk__in=pks))
+    views.sort(key=lambda view: pks.index(view.stored.keys.case_pk or 0))
+    return Page(views, places[PAGE_CASES - 1] if len(places) > PAGE_CASES else None)

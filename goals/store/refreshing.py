@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from goals import models
 from goals.kernel import codec
 from goals.kernel.agenda import Due, agenda
-from goals.store import customers, due, reading, rows, sql
+from goals.store import customers, due, labels, reading, rows, sql
 from orchestrations.clock import now_ms
 from orchestrations.spec.formats import FORMAT
 
@@ -52,4 +52,5 @@ def _refresh(workspace_pk: int, goal_id: str) -> None:
     if state.case and not state.case.superseded and keys.case_pk is not None:
         writes.update("goals_case", keys.case_pk, rows.case_columns(state, state.case))
         customers.fill_in(keys, state)
+        labels.rebuild(writes, keys, state, state.case)
     writes.send()

@@ -12,7 +12,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from anyascii import anyascii
-from django.db.models import BooleanField, F, Func, Q, QuerySet
+from django.db.models import BooleanField, F, Func, OuterRef, Q, QuerySet, Subquery
+from django.db.models.lookups import IsNull
 
 from goals import models
 from goals.kernel.case_state import Details, Message
@@ -68,21 +69,35 @@ def _names_of_author(message: Message) -> list[str]:
 
 
 def newest_matching(
-    rows: QuerySet[models.Case], workspace_pk: int, typed: str, limit: int, *, in_notes: bool = True
+    rows: QuerySet[models.Case],
+    workspace_pk: int,
+    typed: str,
+    limit: int,
+    *,
+    in_notes: bool = True,
+    are_few: bool = False,
 ) -> list[int]:
     """Returns the keys of the cases that hold each word: in the key, the subject, an author, a file's name or a text.
 
     A look-up costs as much as it finds. So recent cases are tried first, which is enough for a word that most have.
+    Where the cases to choose from are few, their own terms are read instead.
     """
     typed, keys = typed.strip()[:QUERY_CHARS], rows.order_by("-pk").values_list("pk", flat=True)
     words = [[f"{workspace_pk}_{term}" for term in terms] for terms in dict.fromkeys(sought_in(typed))][:QUERY_WORDS]
     if not words:  # signs alone, which no term holds
         return list(keys.filter(Q(key__contains=typed) | Q(subject__contains=typed))[:limit])
+    if are_few and in_notes:
+        return list(keys.filter(*map(_has_row_with, words))[:limit])
     newest, found = keys.first() or 0, list[int]()
     for span in (range(max(0, newest - RECENT_CASES), newest + 1), range(newest - RECENT_CASES)):
         if len(found) < limit:
             found += keys.filter(*(_Holds(beginnings, span, in_notes) for beginnings in words))[: limit - len(found)]
     return found
+
+
+def _has_row_with(beginnings: list[str]) -> IsNull:
+    held = [Q(terms__startswith=term) | Q(terms__contains=f" {term}") for term in beginnings]
+    return IsNull(Subquery(models.SearchText.objects.filter(*held, case=OuterRef("pk")).values("pk")[:1]), False)
 
 
 def _row(workspace_pk: int, case_pk: int, seq: int, terms: Iterable[str]) -> Columns:

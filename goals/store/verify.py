@@ -12,7 +12,7 @@ from goals.kernel.agenda import Due, agenda
 from goals.kernel.case_state import CaseState, Outbox
 from goals.kernel.fold import fold
 from goals.kernel.state import Record, State
-from goals.store import reading, rows, search
+from goals.store import labels, reading, rows, search
 from goals.store.reading import StoredGoal
 from orchestrations.spec.case_policy import MESSAGE, REPLY
 
@@ -74,6 +74,9 @@ def _against_the_state(stored: StoredGoal) -> Iterator[str]:
         expected = {"goal": keys.goal_pk, **rows.case_columns(state, state.case)}
         yield from _column_differences("case", expected, models.Case.objects.values(*expected).get(pk=keys.case_pk))
         yield from _conversation_differences(keys.case_pk, state.case)
+        places = labels.places_of(state, state.case)
+        if labels.stored(keys) != dict.fromkeys(labels.of_case(keys, state, state.case), places):
+            yield "what the queue's filters find it by differs from its state"
         if state.case.details.requester:
             yield from _outbox_differences(keys.case_pk, state.case.tally.outbox)
         heading, texts = (

@@ -13,7 +13,7 @@ from goals.kernel.decide import Decision
 from goals.kernel.ledger import Ledger
 from goals.kernel.state import State, Wait
 from goals.queries.recipients import recipients
-from goals.store import customers, memories, outgoing, rows, search, sql
+from goals.store import customers, labels, memories, outgoing, rows, search, sql
 from goals.store.rows import GoalKeys
 from goals.store.sql import Writes
 from goals.webhooks import pending_deliveries
@@ -135,6 +135,7 @@ def _append(writes: Writes, keys: GoalKeys, state: State, ledger: Ledger) -> Non
         if not state.case.superseded:
             whose = customers.changed_columns(writes, keys, state, ledger)
             writes.update("goals_case", keys.case_pk, mine | whose | rows.case_columns(state, state.case))
+            labels.save(writes, keys, state, state.case, ledger)
 
 
 def _notify(keys: GoalKeys, entry: e.Entry, event: e.Notified) -> None:

@@ -126,6 +126,11 @@ def present_name(workspace_pk: int, name: str) -> str:
     return next((one.name for one in teams_called(workspace_pk, name)), name)
 
 
+def present_names(workspace: Workspace) -> dict[str, str]:
+    """Gives each team's name today, by the key of every name that it has had."""
+    return {key: one.name for one in Team.objects.of(workspace) for key in one.names}
+
+
 def assignable(workspace: Workspace) -> list[str]:
     """Lists the people who can work on a case."""
     able = people(workspace).filter(role__in=(Role.OPERATOR, Role.ADMIN), user__is_active=True)

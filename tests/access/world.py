@@ -7,7 +7,7 @@ from console.accounts.links import new_login_path
 from goals.changes.scenarios import from_case
 from goals.deliveries import destinations
 from goals.mail.models import MailAccount, Mailbox
-from goals.models import Attachment, Case, Notification
+from goals.models import Attachment, Case, Notification, SavedTab
 from goals.reports import keeping
 from orchestrations import library
 from orchestrations.tenancy import access, invitations, members
@@ -104,11 +104,13 @@ def _settings(api, caller, smtp, subscriber):
 def _people(caller, owner):
     program = members.add_service_account(caller, f"{PRIVATE}-program", Role.SERVICE)
     access.issue_token(program, FOR_ADMINS)
+    tab = SavedTab.objects.create(workspace=caller.workspace, name=PRIVATE, query="view=open&tag=late")
     secret = invitations.invite(caller, "guest@example.com", Role.VIEWER)
     return {
         "workspace": caller.workspace.slug,
         "member": person(f"{PRIVATE}-colleague", "viewer").pk,
         "program": program.pk,
+        "tab": tab.pk,
         "token": Token.objects.get(membership=program).pk,
         "team": members.teams(caller.workspace).get(name="everyone").pk,
         "invitation": Invitation.objects.get().pk,

@@ -24,6 +24,13 @@ PAGES = {
     "the queue": "/cases",
     "the queue, unassigned": "/cases?view=unassigned",
     "the queue, closed": "/cases?view=closed",
+    "a tag on 10% of cases": "/cases?tag=vip",
+    "a tag on 60 old cases": "/cases?tag=rare",
+    "a tag, a team and a priority": "/cases?tag=vip&team=Billing&priority=normal",
+    "a field, among closed cases": "/cases?view=closed&field.plan=gold",
+    "a tag on 10%, and a word in every case": "/cases?tag=vip&q=hello",
+    "a tag on 60, and a word in every case": "/cases?tag=rare&q=hello",
+    "a tag on 60, by the API": "/api/cases?tag=rare",
     "a search for a key": "/cases?q=ticket-100777",
     "a search for a word in 5% of cases": "/cases?q=invoice",
     "a search for a word in every case": "/cases?q=hello",
@@ -206,3 +213,23 @@ def copy(originals, count):
         texts.append(search.heading_row(keys.workspace_pk, n, Details("", f"ticket-{n}", 0, subject=SUBJECTS[n % 3])))
         texts.append(search.message_row(keys.workspace_pk, n, Message(1, "message", 0, f"c{n}@example.com", text)))
     sql.insert("goals_searchtext", texts)
+    label_copies()
+
+
+def label_copies():
+    from goals.store import labels, sql
+
+    places = "CASE status WHEN 'open' THEN due_at_ms END, CASE status WHEN 'closed' THEN updated_at_ms END"
+    for name, value, which in [
+        ("orchestration", "support", "TRUE"),
+        ("priority", "normal", "TRUE"),
+        ("assignee", "admin", "assignee <> ''"),
+        ("assignee", "", "assignee = ''"),
+        ("tag", "vip", "id %% 10 = 0"),
+        ("tag", "rare", f"id < {FIRST_COPY + 60}"),
+        ("team", "Billing", "id %% 2 = 0"),
+        ("field.plan", "gold", "id %% 5 = 0"),
+    ]:
+        source = f"SELECT id, workspace_id, %s, %s, {places} FROM goals_case WHERE id >= {FIRST_COPY} AND {which}"
+        columns = "case_id, workspace_id, kind, value, open_place, closed_place"
+        sql.run(f"INSERT INTO goals_label ({columns}) {source}", labels.label(name, value))

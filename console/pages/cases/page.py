@@ -7,7 +7,8 @@ from django.views.decorators.http import require_safe
 
 from console.accounts.guard import PageRequest, signed_in
 from console.downloads import download
-from console.pages.cases import clocks, queue, recipients, snoozing, thread
+from console.pages.cases import clocks, recipients, snoozing, thread
+from console.pages.cases.listing import BY_VIEW, Listing
 from console.pages.cases.updates import obstacles
 from console.pages.goals import controls, replay, timeline
 from console.pages.phrases import spending
@@ -18,6 +19,7 @@ from goals.queries import case_queries, conversation
 from goals.queries.conversation import PAGE_MESSAGES
 from goals.queries.goal_queries import GoalView
 from goals.queries.queue import place_of
+from goals.store import labels
 from orchestrations import limits
 from orchestrations.errors import Gone, Refusal
 from orchestrations.spec.case_policy import PRIORITIES
@@ -75,8 +77,9 @@ def case(request: PageRequest, case_id: str) -> HttpResponse:
 
 def _way_on(request: PageRequest, live: GoalView) -> dict[str, object]:
     """Works out which view of the queue Back and Next go through. From a draft, Next leads to the next one."""
-    came_from = queue.WORKING.get(request.GET.get("view", ""))
-    tab = came_from or queue.WORKING["drafts" if drafts.current(live.state) else "open"]
+    listing = Listing.at(request.GET)
+    came_from = listing if request.GET.get("view") in BY_VIEW and listing.is_worked_through else None
+    tab = came_from or Listing(BY_VIEW["drafts" if drafts.current(live.state) else "open"])
     return {"came_from": came_from, "next_tab": tab, "place": "{}.{}".format(*place_of(live))}
 
 
@@ -104,6 +107,8 @@ def _about(caller: Caller, view: GoalView, *, is_replay: bool) -> dict[str, obje
         "generations": case_queries.generations(caller, view, GENERATIONS_SHOWN),
         "colleagues": members.assignable(caller.workspace),
         "teams": members.team_names(caller.workspace),
+        "team": details.team and members.present_name(caller.workspace.pk, details.team),
+        "tags_in_use": labels.tags_in_use(caller.workspace.pk),
         "priorities": PRIORITIES[::-1],
     }
 

@@ -1,7 +1,5 @@
-"""The queue, and changes to many of its cases at once."""
+"""The queue."""
 
-import re
-import secrets
 from dataclasses import dataclass
 
 from django.contrib import messages
@@ -10,24 +8,25 @@ from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
-from django.views.decorators.http import require_POST, require_safe
+from django.views.decorators.http import require_safe
 
 from console.accounts.guard import PageRequest, signed_in
 from console.pages import live
-from console.pages.cases import clocks
+from console.pages.cases import clocks, filtering
+from console.pages.cases.listing import BY_VIEW, TABS, Listing, Tab, place_in
 from console.pages.cases.standing import Standing, standing_of
-from console.pages.phrases import COUNT_SHOWN, capped, counted, plain
-from console.pages.responses import done, is_refresh, page_or_partial, refused
+from console.pages.phrases import capped
+from console.pages.responses import is_refresh, page_or_partial
 from console.pages.templatetags.ui import tab_count
 from console.server.sharing import Watcher, shared
-from goals import engine
 from goals.kernel import commands as c
 from goals.kernel import drafts
 from goals.kernel.decide import refusal_of
-from goals.queries import case_queries
+from goals.models import SavedTab
+from goals.queries import case_queries, filters
 from goals.queries import queue as cases
 from goals.queries.goal_queries import GoalView
-from orchestrations.errors import Refusal
+from goals.store import labels, tabs
 from orchestrations.spec import updates as u
 from orchestrations.spec.case_policy import PRIORITIES
 from orchestrations.spec.documents import storable
@@ -35,33 +34,10 @@ from orchestrations.tenancy import members
 from orchestrations.tenancy.access import Caller
 from orchestrations.tenancy.actor import Role, name_key
 
-NOBODY = "(nobody)"  # no user can have this name
-_MINE = SafeString("<!--mine-->")  # stands for each person's own count in what they share; no user's text can hold it
+# These stand for each person's own count and tabs in what they share. No user's text can hold them.
+_MINE, _SAVED = SafeString("<!--mine-->"), SafeString("<!--saved-->")
 
-_assigned = Watcher(cases.counts_by_assignee)
-
-
-@dataclass(frozen=True)
-class Tab:
-    view: cases.View
-    label: str
-    if_empty: str
-
-
-TABS = [
-    Tab("open", "All open", "No open cases"),
-    Tab("mine", "Mine", "Nothing is assigned to you"),
-    Tab("unassigned", "Unassigned", "Every open case has someone on it"),
-    Tab("needs_reply", "Needs a reply", "Every customer has had an answer"),
-    Tab("drafts", "Drafts", "No draft waits for review"),
-    Tab("at_risk", "At risk", "No deadline is close"),
-    Tab("escalated", "Escalated", "Nothing is escalated"),
-    Tab("snoozed", "Snoozed", "Nothing is snoozed"),
-    Tab("machines", "Machine mail", "No case holds only mail from machines"),
-    Tab("closed", "Closed", "No case has been closed yet"),
-]
-# The views that are sorted by deadline, and that one works through with Next.
-WORKING = {str(tab.view): tab for tab in TABS if tab.view not in ("snoozed", "machines", "closed")}
+_assigned, _saved = Watcher(cases.counts_by_assignee), Watcher(tabs.shown_to)
 
 
 @dataclass(frozen=True)
@@ -72,60 +48,88 @@ class Row:
     clock: clocks.Face | None
     can_change: bool
     draft: str
+    team: str
 
 
 @require_safe
 @signed_in()
 def queue(request: PageRequest) -> HttpResponse:
+    caller, name, listing = request.caller, request.caller.actor.name, Listing.at(request.GET)
+    saved = _saved.watch((caller.workspace.pk, request.member.pk))
+
+    def saved_tabs() -> tuple[SavedTab | None, str]:
+        shown = saved.now() or []
+        current = next((tab for tab in reversed(shown) if tab.query == listing.query), None)
+        return current, filtering.tab_links(caller, shown, current)
+
     if not is_refresh(request):
-        context = _context(request.caller, request.GET, _count(request.caller, "mine"))
+        context = _context(caller, request.GET, filtering.count(caller, Listing(BY_VIEW["mine"])), *saved_tabs())
         return page_or_partial(request, "cases/queue.html", "list", context)
-    caller, name = request.caller, request.caller.actor.name
-    seen_as = caller if request.GET.get("view") == "mine" else live.anyone_like(caller)
     mine = _assigned.watch((caller.workspace.pk, name_key(name)))
     option = format_html('<option value="{0}">{0}', name)
 
     def draw() -> str:
+        current, links = saved_tabs()
+        is_own = listing.tab.view == "mine" or (current and current.owner_id)
+        seen_as = caller if is_own else live.anyone_like(caller)
         html = live.render_shared(
-            request, seen_as, "cases/queue.html#list", lambda: _context(seen_as, request.GET, _MINE)
+            request, seen_as, "cases/queue.html#list", lambda: _context(seen_as, request.GET, _MINE, current, _SAVED)
         )
-        count = capped(mine.now() or 0)
-        html = html.replace(tab_count(_MINE), tab_count(count), 1)
+        html = html.replace(tab_count(_MINE), tab_count(capped(mine.now() or 0)), 1).replace(_SAVED, links, 1)
         return html.replace(f"{option}</option>", f"{option} (you)</option>", 1)
 
     return live.redrawable(request, draw)
 
 
-def _context(caller: Caller, query: QueryDict, count_of_mine: str) -> dict[str, object]:
-    typed = storable(query.get("q", "")).strip()
-    tab = next((tab for tab in TABS if tab.view == query.get("view")), TABS[0])
-    after = _place(query.get("after", ""))
-    page = cases.found(caller, typed, after) if typed else cases.page(caller, tab.view, after)
+def _context(
+    caller: Caller, query: QueryDict, count_of_mine: str, saved_as: SavedTab | None, saved_links: str
+) -> dict[str, object]:
+    listing, after, workspace = Listing.at(query), place_in(query.get("after", "")), caller.workspace
+    page = cases.page(caller, listing.selection(caller), after)
     previews = cases.previews(page.cases)
-    rows = [_row(view, previews.get(view.stored.keys.case_pk or 0)) for view in page.cases]
+    teams = shared(("teams", workspace.pk), lambda: members.present_names(workspace))
+    rows = [_row(view, previews.get(view.stored.keys.case_pk or 0), teams) for view in page.cases]
+
+    def link_to(tab: Tab) -> tuple[str, str, bool, str]:
+        """Keeps a filter that is not saved. It is counted only in the view at hand, since it may be slow in another."""
+        there = (listing.unfiltered if saved_as else listing).in_view(tab)
+        if there.conditions:
+            count = filtering.count(caller, there) if there == listing else ""
+        else:
+            count = count_of_mine if tab.view == "mine" else filtering.count(caller, there)
+        return tab.label, f"?{there.query}", there == listing and not saved_as, count
+
     return {
-        "q": typed,
-        "tab": tab,
-        "tabs": [(tab, count_of_mine if tab.view == "mine" else _shared_count(caller, tab.view)) for tab in TABS],
+        "listing": listing,
+        "q": listing.typed,
+        "tab": listing.tab,
+        "tabs": [link_to(tab) for tab in TABS],
+        "saved_as": saved_as,
+        "saved_links": saved_links,
+        "can_remove_tab": saved_as and (saved_as.owner_id or tabs.may_share(caller)),
+        "chips": filtering.chips(caller, listing),
         "rows": rows,
-        "row_query": f"?view={tab.view}" if tab.view in WORKING and tab != TABS[0] and not typed else "",
+        "row_query": f"?{listing.query}" if listing.is_worked_through and listing != Listing() else "",
         "can_open": caller.actor.at_least(Role.OPERATOR),
         "can_change": any(row.can_change for row in rows),
         "is_new_desk": not rows and _is_new_desk(caller),
         "is_first_page": after is None,
         "next_after": "{}.{}".format(*page.next_after) if page.next_after else "",
-        "colleagues": shared(("assignable", caller.workspace.pk), lambda: members.assignable(caller.workspace)),
+        "colleagues": shared(("assignable", workspace.pk), lambda: members.assignable(workspace)),
+        "teams": sorted(set(teams.values()), key=str.casefold),
+        "tags_in_use": shared(("tags", workspace.pk), lambda: labels.tags_in_use(workspace.pk)),
         "priorities": PRIORITIES[::-1],
-        "nobody": NOBODY,
+        "nobody": filters.NOBODY,
     }
 
 
-def _row(view: GoalView, preview: cases.Preview | None) -> Row:
+def _row(view: GoalView, preview: cases.Preview | None, teams: dict[str, str]) -> Row:
     clock = view.case.next_clock
     can_change = refusal_of(view, c.Update("", u.Assign(assignee=None))) is None
     face, waiting = clocks.face_of(clock, view.now_ms) if clock else None, drafts.current(view.state)
     draft = view.read(waiting.draft.text)[: cases.PREVIEW_CHARS] if waiting else ""
-    return Row(view, preview, standing_of(view.state), face, can_change, draft)
+    team = view.case.details.team or ""
+    return Row(view, preview, standing_of(view.state), face, can_change, draft, teams.get(name_key(team), team))
 
 
 def _is_new_desk(caller: Caller) -> bool:
@@ -133,29 +137,16 @@ def _is_new_desk(caller: Caller) -> bool:
     return caller.actor.at_least(Role.ADMIN) and not (case_queries.all_of(caller.workspace).exists())
 
 
-def _count(caller: Caller, view: cases.View) -> str:
-    return "" if view == "closed" else capped(cases.count(caller, view, COUNT_SHOWN + 1))
-
-
-def _shared_count(caller: Caller, view: cases.View) -> str:
-    return shared(("queue count", caller.workspace.pk, view), lambda: _count(caller, view))
-
-
-def _place(text: str) -> cases.Place | None:
-    found = re.fullmatch(r"([0-9]{1,19})\.([0-9]{1,18})", text)
-    return (min(int(found[1]), 2**62), int(found[2])) if found else None
-
-
 @require_safe
 @signed_in()
 def next_case(request: PageRequest) -> HttpResponse:
-    tab, place = WORKING.get(request.GET.get("view", "")), _place(request.GET.get("after", ""))
-    if tab is None or place is None:
+    listing, place = Listing.at(request.GET), place_in(request.GET.get("after", ""))
+    if request.GET.get("view") not in BY_VIEW or not listing.is_worked_through or place is None:
         raise Http404
-    if case_id := cases.following(request.caller, tab.view, place):
-        return redirect(f"{reverse('case', args=[case_id])}?view={tab.view}")
-    messages.info(request, f"That was the last case in {tab.label}.")
-    return redirect(f"{reverse('queue')}?view={tab.view}")
+    if case_id := cases.following(request.caller, listing.selection(request.caller), place):
+        return redirect(f"{reverse('case', args=[case_id])}?{listing.query}")
+    messages.info(request, f"That was the last case in {listing.label}.")
+    return redirect(listing.url)
 
 
 @require_safe
@@ -165,35 +156,3 @@ def gone(request: PageRequest) -> HttpResponse:
     asked = {storable(text) for text in request.GET.getlist("case")}
     kept = case_queries.all_of(request.caller.workspace).filter(case_id__in=asked).values_list("case_id", flat=True)
     return JsonResponse({"gone": sorted(asked - set(kept))})
-
-
-@require_POST
-@signed_in()
-def change_many(request: PageRequest) -> HttpResponse:
-    caller, updates = request.caller, _updates(request)
-    if not updates:
-        return refused("Choose an assignee or a priority.", 422)
-    chosen = [storable(text) for text in request.POST.getlist("case")]
-    views = case_queries.views(caller, case_queries.all_of(caller.workspace).filter(case_id__in=chosen))
-    problems = []
-    for view in views:
-        try:
-            for update in updates:
-                engine.execute_on_case(caller, view.state.orchestration_id, view.case.details.key, update)
-        except Refusal as refusal:
-            problems.append(f"{view.case.details.key}: {plain(refusal.detail)}")
-    if problems:
-        return refused(f"Changed {len(views) - len(problems)} of {len(views)}. {' '.join(problems[:5])}")
-    return done(f"Changed {counted(len(views), 'case')}")
-
-
-def _updates(request: PageRequest) -> list[c.Update]:
-    assignee = request.POST.get("assignee", "")
-    updates: list[c.Update] = [
-        c.Update(secrets.token_hex(16), u.SetDetails(priority=level))
-        for level in PRIORITIES
-        if level == request.POST.get("priority")
-    ]
-    if assignee in (NOBODY, *members.assignable(request.caller.workspace)):
-        updates.append(c.Update(secrets.token_hex(16), u.Assign(assignee=None if assignee == NOBODY else assignee)))
-    return updates

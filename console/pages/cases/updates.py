@@ -59,8 +59,8 @@ class MessageField(TextField):
 
 
 class TagsField(forms.Field):
-    def __init__(self) -> None:
-        super().__init__(required=False)
+    def __init__(self, **options: Any) -> None:
+        super().__init__(required=False, **options)
 
     def to_python(self, value: str | None) -> list[str]:
         try:

@@ -1,12 +1,15 @@
 from django.urls import path
 from django.views.generic import RedirectView
 
-from console.pages.cases import details, opening, page, queue, recipients, suggesting, updates
+from console.pages.cases import bulk, details, filtering, opening, page, queue, recipients, suggesting, updates
 
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="queue"), name="home"),
     path("cases", queue.queue, name="queue"),
-    path("cases/bulk", queue.change_many, name="change_cases"),
+    path("cases/bulk", bulk.change_many, name="change_cases"),
+    path("cases/filter", filtering.choose, name="filter_cases"),
+    path("cases/tabs", filtering.save_tab, name="save_tab"),
+    path("cases/tabs/<int:tab_id>/remove", filtering.remove_tab, name="remove_tab"),
     path("cases/new", opening.new_case, name="new_case"),
     path("cases/next", queue.next_case, name="next_case"),
     path("cases/gone", queue.gone, name="gone_cases"),
