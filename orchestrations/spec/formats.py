@@ -71,7 +71,7 @@ def _a_script_is_a_scenario_that_expects_nothing(row: Fields) -> None:
         "script": [{"after_ms": cue["after_ms"], **_as_entry(cue)} for cue in script["cues"]],
         "stand_ins": answers,
     }
-    row["document"] = json.dumps(scenario, ensure_ascii=False)
+    row.update(id=0, document=json.dumps(scenario, ensure_ascii=False))  # it had no number, and is given a new one
 
 
 def _as_entry(cue: Fields) -> Fields:

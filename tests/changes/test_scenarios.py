@@ -5,6 +5,7 @@ import json
 import pytest
 
 from console.examples import demo
+from console.transfer import cells, tables
 from goals.changes import publishing
 from goals.changes.models import StoredScenario
 from goals.changes.scenarios import from_case, judging, keeping, playing
@@ -216,11 +217,11 @@ def test_a_script_of_the_first_format_plays_as_a_scenario():
         ".gone": {"choice": "", "after_ms": 0, "value": None},
     }
     script = {"start_at_ms": 0, "length_ms": 24 * HOUR, "cues": cues, "answers": answers, "metadata": {}}
-    row = {"body": json.dumps(script | {"last_number": 10})}
+    row = {"orchestration_id": "07a4", "user_id": 1, "body": json.dumps(script | {"last_number": 10})}
 
     formats.upgrade("changes.savedscript", row, 1)
 
-    scenario = StoredScenario(**row).scenario
+    scenario = StoredScenario(**cells.read(tables.BY_LABEL["changes.savedscript"], row, "")).scenario
     played = playing.play(stage(refunds()), scenario)
     outcome = judging.outcome_of(played.box)
     assert (played.refused, outcome.replies, outcome.status) == ({}, ["Paid 7", "Hello"], "completed")

@@ -11,7 +11,7 @@ def keep_scripts_as_scenarios(apps: Apps, _editor: BaseDatabaseSchemaEditor) -> 
     scenarios = apps.get_model("changes", "StoredScenario").objects
     for row in apps.get_model("changes", "SavedScript").objects.values("orchestration_id", "user_id", "body"):
         formats.UPGRADES[1]["changes.savedscript"](row)
-        scenarios.create(**row)
+        scenarios.create(**row | {"id": None})
 
 
 class Migration(migrations.Migration):
