@@ -1,6 +1,7 @@
 """What happens to a request before Django's own middleware sees it."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 from django.http import HttpRequest, HttpResponseBase
 from django.urls import resolve
@@ -10,6 +11,8 @@ from orchestrations.spec.documents import storable
 
 # A monitor calls these by whatever address the process has, which no list of hosts could hold.
 FOR_MACHINES = ("/api", "/metrics", "/healthz")
+
+_resolve = lru_cache(maxsize=64)(resolve)  # the busiest routes have no id in them
 
 
 class ApiShortcut:
@@ -22,7 +25,7 @@ class ApiShortcut:
         path = request.path_info
         if path == "/api/docs" or not (path in FOR_MACHINES or path.startswith("/api/")):
             return self.through_page_middleware(request)
-        match = request.resolver_match = resolve(path)
+        match = request.resolver_match = _resolve(path)
         response: HttpResponseBase = match.func(request, *match.args, **match.kwargs)
         return method_not_allowed(request, response["Allow"]) if response.status_code == 405 else response
 

@@ -72,6 +72,18 @@ class Decided(NamedTuple):
         return before is None or is_renewed or bool(decision.ledger.entries or before.fault)
 
 
+class Opening(NamedTuple):
+    """What a caller asks of a new goal."""
+
+    objective: str
+    key: str
+    metadata: Json = None
+    version: int | None = None
+
+    def idempotency_key(self) -> IdempotencyKey:
+        return IdempotencyKey("start", self.key, digest([self.version, self.objective, self.metadata]))
+
+
 def execute(caller: Caller, goal_id: str, command: Command) -> Committed:
     return execute_as(caller.actor, caller.workspace.pk, goal_id, command)
 
@@ -92,7 +104,7 @@ def start(
     keys, latest, is_archived = _published(caller.workspace.pk, orchestration_id)
     if version is not None and not 1 <= version <= latest:
         raise OrchestrationNotFound(f"`{orchestration_id}` has no published version {version}.")
-    idempotency = IdempotencyKey("start", key, digest([version, objective, metadata]))
+    idempotency = Opening(objective, key, metadata, version).idempotency_key()
     if is_archived:
         if repeat := _started_before(keys, idempotency, caller.actor):
             return repeat
@@ -110,7 +122,7 @@ def start_at(
     *,
     standalone: bool = False,
 ) -> Committed:
-    command = c.Start(f"goal-{secrets.token_hex(10)}", version, objective, metadata)
+    command = c.Start(new_goal_id(), version, objective, metadata)
     return _start(actor, keys, command, idempotency, standalone=standalone)
 
 
@@ -186,6 +198,10 @@ def open_case(
     done = _generation(made, c.OpenCase(details, version=version, update=reply), caller.actor)
     writing.add_uploads(done.keys, uploads)
     return done
+
+
+def new_goal_id() -> str:
+    return f"goal-{secrets.token_hex(10)}"
 
 
 def new_case_id() -> str:
@@ -287,7 +303,8 @@ def _stage(writes: sql.Writes, decided: Decided) -> set[str]:
 def _go_on(decided: Decided) -> Committed:
     """Starts a case's next generation, if there is to be one, and says what came of the command."""
     keys, before, decision, command, actor = decided
-    view, outcome = Turn(decision.state, actor, now_ms(), StoredLookup(keys)), decision.outcome
+    view = Turn(decision.state, actor, now_ms(), StoredLookup(keys).knowing(decision.ledger))
+    outcome = decision.outcome
     if then := decision.then:
         following = _generation(
             GoalKeys(keys.workspace_pk, keys.orchestration_pk, keys.case_pk), then, actor if then.cause else ENGINE

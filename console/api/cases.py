@@ -8,7 +8,7 @@ from console.api.http import ApiRequest, Limit, Position, answer, clamped, read
 from console.api.wire.deliveries import message_records
 from console.downloads import download
 from console.server.responses import Pieces
-from goals import engine, opening
+from goals import engine, opening, shared_commits
 from goals.kernel import commands as c
 from goals.kernel.case_state import Attachment
 from goals.kernel.refusals import InvalidRequest
@@ -113,7 +113,8 @@ def send_event(request: ApiRequest) -> HttpResponse:
     source, files = _parts(request) if request.content_type == "multipart/form-data" else (request.body, [])
     event, uploads = read(CaseEvent, documents.parse(source)), uploads_of(files)
     command = event.command(event.event_id, tuple(upload.attachment for upload in uploads))
-    return accepted(engine.execute_on_case(request.auth, event.orchestration_id, event.key, command, uploads))
+    asked = request.auth, event.orchestration_id, event.key, command
+    return accepted(engine.execute_on_case(*asked, uploads) if uploads else shared_commits.execute_on_case(*asked))
 
 
 def accepted(done: engine.Committed) -> HttpResponse:

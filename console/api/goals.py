@@ -12,7 +12,7 @@ from console.api.watching import goal_is_idle
 from console.api.wire import projection, results
 from console.api.wire.records import Records, carried
 from console.server.responses import EndOfStream, EventStream, ServerEvent
-from goals import engine
+from goals import engine, shared_commits
 from goals.kernel import ids
 from goals.kernel.refusals import GoalNotFound, InvalidRequest, WaitNotFound
 from goals.kernel.run_state import Run
@@ -53,10 +53,8 @@ def _listing(goal_id: str, name: str, found: list[Json], **more: Json) -> HttpRe
 @router.post("")
 def start_goal(request: ApiRequest, body: GoalStart) -> HttpResponse:
     """Answers 201, or 200 with `replayed` for a key that has been used. With no version, the latest published."""
-    version = body.orchestration_version
-    done = engine.start(
-        request.auth, body.orchestration_id, body.objective, body.idempotency_key, body.metadata, version
-    )
+    opening = engine.Opening(body.objective, body.idempotency_key, body.metadata, body.orchestration_version)
+    done = shared_commits.start(request.auth, body.orchestration_id, opening)
     return answer(results.started(done, request.auth.workspace), 200 if done.repeated else 201)
 
 

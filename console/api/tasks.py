@@ -12,7 +12,7 @@ from pydantic import Field
 from console.api.http import ApiRequest, Limit, answer, answer_exception, caller_now, clamped
 from console.api.wire import results
 from console.server.responses import LongPoll
-from goals import engine
+from goals import shared_commits
 from goals.kernel import commands as c
 from goals.kernel import ids
 from goals.kernel.refusals import GoalNotFound, InvalidRequest, TaskNotFound
@@ -153,7 +153,9 @@ def _claiming(request: ApiRequest, claim: Claim, count: int, body: Callable[[lis
 
 
 def _claim(caller: Caller, claim: NextClaim, count: int) -> list[Json]:
-    return [results.task(*claimed) for claimed in claims.claim_tasks(caller, claim.queue, claim.lease_ms, count)]
+    asked = caller, claim.queue, claim.lease_ms
+    claimed = shared_commits.claim_task(*asked) if count == 1 else claims.claim_tasks(*asked, count)
+    return [results.task(*one) for one in claimed]
 
 
 @router.post("/{task_id}/complete")
@@ -200,7 +202,7 @@ def _located(task_id: str) -> tuple[str, int]:
 
 def _report(request: ApiRequest, task_id: str, goal_id: int | str, command: c.Command) -> Json:
     try:
-        done = engine.execute(request.auth, str(goal_id), command)
+        done = shared_commits.execute(request.auth, str(goal_id), command)
     except GoalNotFound:
         raise TaskNotFound("There is no such task.") from None
     return results.reported(task_id, done)

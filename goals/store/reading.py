@@ -12,7 +12,7 @@ from goals.kernel.case_state import Envelope, Message
 from goals.kernel.commands import IdempotencyKey, Receipt
 from goals.kernel.events import Entry
 from goals.kernel.fold import fold
-from goals.kernel.ledger import Delivered, R
+from goals.kernel.ledger import Delivered, Ledger, R
 from goals.kernel.refusals import CursorNotRetained
 from goals.kernel.run_state import Item, RunOutline
 from goals.kernel.state import State, Wait
@@ -33,10 +33,11 @@ _MESSAGES = f"SELECT {', '.join(rows.MESSAGE_COLUMNS)} FROM goals_message"
 _DIGESTS_PER_QUERY = 500
 _OFFERS_LOOKED_AT = 16
 _SKIP = "SKIP LOCKED"
+_NOTHING = Ledger()
 # Well short of the silence after which PostgreSQL takes a process for frozen, and of a lease.
 LONGEST_CHAIN_S = 3.0
-# SQLite has one lock for all goals, so a chain gives way to other writers once it has computed for this long.
-CONTENDED_CHAIN_S = 0.04
+# SQLite has one lock for all goals, so a chain gives way once it has computed for this long while others wait.
+CONTENDED_CHAIN_S, _BRIEF_S = 0.035, 0.005
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,18 @@ def lock_free_goals(workspace_pk: int, column: Literal["id", "goal_id"], wanted:
         WHERE {column} IN {among} AND workspace_id + 0 = %s AND {_case_first(_SKIP)}{sql.locking(_SKIP)}
     """
     return [GoalRow(row[4], row[0], row[1:]) for row in sql.run(statement, [*values, workspace_pk])]
+
+
+def lock_free_cases(workspace_pk: int, orchestration_id: str, keys: Sequence[str]) -> dict[str, GoalRow]:
+    """Locks the newest generations of those of these cases that nobody holds, and returns them by key."""
+    among, values = sql.among(keys)
+    statement = f"""
+        SELECT owner.key, goal.goal_id, {", ".join(f"goal.{column}" for column in GOAL_COLUMNS)}
+        FROM goals_case owner JOIN goals_goal goal ON goal.id = owner.goal_id
+        WHERE owner.orchestration_id = (SELECT id FROM {_ORCHESTRATION}) AND owner.key IN {among}{sql.locking(_SKIP)}
+    """
+    found = sql.run(statement, [workspace_pk, orchestration_id, *values])
+    return {row[0]: GoalRow(row[5], row[1], row[2:]) for row in found}
 
 
 def lock_offers(workspace_pk: int, queue: str, count: int, *, wait: bool) -> list[tuple[GoalRow, int]]:
@@ -185,7 +198,13 @@ class StoredLookup:
     def __init__(self, keys: GoalKeys, longest_chain_s: float | None = None) -> None:
         self.keys, self._longest_chain_s = keys, longest_chain_s or LONGEST_CHAIN_S
         self._values: dict[str, Json] = {}
-        self._made_at_s, self._cpu_before_s = time.monotonic(), time.thread_time()
+        self._written = _NOTHING
+        self._made_at_s, self._cpu_when_contended_s = time.monotonic(), 0.0
+
+    def knowing(self, written: Ledger) -> "StoredLookup":
+        """Spares reading back the values and records that a command has just written."""
+        self._written = written
+        return self
 
     def plan(self, version: int) -> Plan:
         return plans.published(self.keys.orchestration_pk, version)
@@ -195,9 +214,12 @@ class StoredLookup:
         return int(sql.run(statement, [self.keys.orchestration_pk])[0][0])
 
     def is_out_of_time(self) -> bool:
-        if time.thread_time() - self._cpu_before_s > CONTENDED_CHAIN_S and sql.others_wait_to_write():
-            return True
-        return time.monotonic() - self._made_at_s > self._longest_chain_s
+        taken_s = time.monotonic() - self._made_at_s
+        if taken_s > _BRIEF_S and sql.others_wait_to_write():
+            self._cpu_when_contended_s = self._cpu_when_contended_s or time.thread_time()
+            if time.thread_time() - self._cpu_when_contended_s > CONTENDED_CHAIN_S:
+                return True
+        return taken_s > self._longest_chain_s
 
     @staticmethod
     def prefetch_for_each(wanted: Sequence[tuple["StoredLookup", Value]]) -> None:
@@ -224,10 +246,15 @@ class StoredLookup:
             }
 
     def value(self, digest: str) -> Json:
+        if text := self._written.values.get(digest):
+            return msgspec.json.decode(text)
         self.prefetch([Value(digest=digest)])
         return self._values[digest]
 
     def record(self, kind: type[R], number: int) -> R | None:
+        for _, final in self._written.records:
+            if isinstance(final, kind) and final.number == number:
+                return final
         statement = "SELECT body FROM goals_record WHERE goal_id = %s AND kind = %s AND number = %s"
         found = sql.run(statement, [self.keys.goal_pk, rows.RECORD_KINDS[kind], number])
         return codec.decode(found[0][0], kind) if found else None

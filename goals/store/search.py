@@ -124,20 +124,30 @@ def _pieces(text: str) -> list[tuple[str, str]]:
 
 
 def plain_letters(text: str) -> str:
+    if text.isascii():
+        return text.lower()
     plain = _ACCENTS.sub("", unicodedata.normalize("NFKD", text).casefold()).translate(_PLAIN_LETTERS)
     return unicodedata.normalize("NFC", plain)
 
 
 def terms_in(text: str, *, inside_words: bool = False) -> Iterator[str]:
     for unspaced, spaced in _pieces(text):
-        yield from (unspaced[start : start + 2] for start in range(len(unspaced)))
-        yield from _tails(spaced, inside_words=inside_words)
+        if unspaced:
+            yield from (unspaced[start : start + 2] for start in range(len(unspaced)))
+        else:
+            yield from _tails(spaced, inside_words=inside_words)
 
 
-def _tails(piece: str, *, inside_words: bool = False) -> Iterator[str]:
-    joined = "_".join(_WORDS.findall(piece))
-    for found in re.finditer("[^_]" if inside_words else "[^_]+", joined):
-        yield joined[found.start() : found.start() + TERM_CHARS]
+def _tails(piece: str, *, inside_words: bool = False) -> list[str]:
+    words = _WORDS.findall(piece)
+    joined = "_".join(words)
+    if inside_words:
+        return [joined[start : start + TERM_CHARS] for start, letter in enumerate(joined) if letter != "_"]
+    tails, start = [], 0
+    for word in words:
+        tails.append(joined[start : start + TERM_CHARS])
+        start += len(word) + 1
+    return tails
 
 
 def sought_in(typed: str) -> Iterator[tuple[str, ...]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from operator import itemgetter
 
 from msgspec import structs
 
@@ -47,8 +48,21 @@ def add_goal(
     keys: GoalKeys, decision: Decision, start: IdempotencyKey | None = None, *, standalone: bool = False
 ) -> GoalKeys | None:
     """Adds the goal's own row, or returns None if its start key is taken. `save` writes the rest."""
-    state = decision.state
-    goal = {
+    goal = _goal_row(keys, decision.state, start, standalone)
+    made = sql.insert("goals_goal", [goal], "ON CONFLICT DO NOTHING RETURNING id")
+    return replace(keys, goal_pk=made[0][0]) if made else None
+
+
+def add_goals(keys: GoalKeys, started: Sequence[tuple[Decision, IdempotencyKey]]) -> list[GoalKeys | None]:
+    """Does the same for several, in the order of their keys, so that two such inserts cannot wait for each other."""
+    goals = [_goal_row(keys, decision.state, start, False) for decision, start in started]
+    in_order = sorted(goals, key=itemgetter("start_key"))
+    made = dict(sql.insert("goals_goal", in_order, "ON CONFLICT DO NOTHING RETURNING goal_id, id"))
+    return [replace(keys, goal_pk=made[goal["goal_id"]]) if goal["goal_id"] in made else None for goal in goals]
+
+
+def _goal_row(keys: GoalKeys, state: State, start: IdempotencyKey | None, standalone: bool) -> rows.Columns:
+    return {
         "goal_id": state.goal_id,
         "workspace_id": keys.workspace_pk,
         "orchestration_id": keys.orchestration_pk,
@@ -64,8 +78,6 @@ def add_goal(
         "state": codec.encode(state),
         **rows.goal_columns(state),
     }
-    made = sql.insert("goals_goal", [goal], "ON CONFLICT DO NOTHING RETURNING id")
-    return replace(keys, goal_pk=made[0][0]) if made else None
 
 
 def save(writes: Writes, keys: GoalKeys, decision: Decision, *, is_new: bool) -> None:
@@ -111,14 +123,18 @@ def add_uploads(keys: GoalKeys, uploads: Sequence[Upload]) -> None:
         sql.insert("goals_attachment", [{"case_id": keys.case_pk, **row}], "ON CONFLICT DO NOTHING")
 
 
+def woken_by_webhooks(ledger: Ledger) -> list[Wait]:
+    """Lists the waits that have taken a delivery. Until that is written, another goal could take it too."""
+    return [final for _, final in ledger.records if isinstance(final, Wait) and final.hook and final.wake_key]
+
+
 def _append(writes: Writes, keys: GoalKeys, state: State, ledger: Ledger) -> None:
     mine = {"goal_id": keys.goal_pk}
     writes.insert("goals_event", [mine | rows.entry_columns(entry) for entry in ledger.entries])
     placed = mine | {"workspace_id": keys.workspace_pk}
     writes.insert("goals_record", [placed | rows.record_columns(*final) for final in ledger.records])
-    for _, final in ledger.records:
-        if isinstance(final, Wait) and final.hook and final.wake_key:
-            pending_deliveries.mark_taken(state.goal_id, final)
+    for wait in woken_by_webhooks(ledger):
+        pending_deliveries.mark_taken(state.goal_id, wait)
     values = [mine | {"digest": digest, "json": text.decode()} for digest, text in ledger.values.items()]
     writes.insert("goals_value", values, "ON CONFLICT DO NOTHING")
     if state.cursor // SNAPSHOT_EVERY > (ledger.entries[0].cursor - 1) // SNAPSHOT_EVERY:

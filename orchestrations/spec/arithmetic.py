@@ -36,7 +36,7 @@ def from_cel(value: Json) -> Json:
         return int(value[_DIGITS]) if _DIGITS in value else {key: from_cel(item) for key, item in value.items()}
     if isinstance(value, list):
         return [from_cel(item) for item in value]
-    return _AS_FORMATTED.sub(r"\1", value) if isinstance(value, str) else value
+    return _AS_FORMATTED.sub(r"\1", value) if isinstance(value, str) and "{-" in value else value
 
 
 def _quotient(left: float, right: float) -> float:

@@ -58,9 +58,12 @@ def cleaned(value: object, depth: int = 0) -> Json:
     if isinstance(value, list):
         return [cleaned(item, depth + 1) for item in value]
     if isinstance(value, dict):
-        if not all(isinstance(key, str) for key in value):
-            raise NotJson("The keys of a JSON object must be text.")
-        return {storable(key): cleaned(item, depth + 1) for key, item in value.items()}
+        try:
+            keys = "".join(value)
+        except TypeError:
+            raise NotJson("The keys of a JSON object must be text.") from None
+        items = [storable(item) if type(item) is str else cleaned(item, depth + 1) for item in value.values()]
+        return dict(zip(value if storable(keys) is keys else map(storable, value), items, strict=True))
     raise NotJson(f"A {type(value).__name__} is not JSON.")
 
 

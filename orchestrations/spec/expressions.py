@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, lru_cache, reduce
+from operator import getitem
 from typing import TypeAlias
 
 from cel_expr_python import cel
@@ -22,6 +24,7 @@ OCCASIONAL = {ARGUMENTS: "a tool's `approval` and `action`", **dict.fromkeys(OF_
 # Gives the value of a name. Where fields are listed only those are needed, which spares loading the others.
 Scope: TypeAlias = Callable[[str, frozenset[str] | None], Json]
 
+_PATH = re.compile(r"[a-z_]+(\.[A-Za-z_]\w*)*", re.ASCII)
 _STATUS = re.compile(r"^[A-Z_]+: (ERROR: <input>:)?|\s*\[[A-Z_]+\]$")
 
 
@@ -46,9 +49,13 @@ class Expression:
     program: cel.Expression
     tree: syntax.Tree
     reads: dict[str, frozenset[str] | None]
+    path: tuple[str, ...]  # where it only names a value, as in `steps.find.total`, which most do
 
     def evaluate(self, scope: Scope) -> Json:
         data = {name: scope(name, self.reads[name]) for name in (*NAMES, *OCCASIONAL) if name in self.reads}
+        if self.path:
+            with suppress(KeyError, TypeError, documents.NotJson):  # CEL then says what is wrong
+                return documents.cleaned(reduce(getitem, self.path, data))
         if cost.work_bytes(self.tree, data) > limits.EXPRESSION_WORK_BYTES:
             limit_mib = limits.EXPRESSION_WORK_BYTES // limits.MIB
             raise ExpressionError(self.source, f"on this data it could need more than the limit of {limit_mib} MiB")
@@ -85,7 +92,8 @@ def compiled(source: str) -> Expression:
     except RuntimeError as error:
         raise ExpressionError(source, _explained(str(error))) from None
     tree = syntax.tree_of(program.serialize())
-    return Expression(source, program, tree, syntax.names_read(tree))
+    path = tuple(source.split(".")) if _PATH.fullmatch(source) and not isinstance(tree, syntax.Constant) else ()
+    return Expression(source, program, tree, syntax.names_read(tree), path)
 
 
 @lru_cache(maxsize=4096)

@@ -5,13 +5,16 @@ from unittest import mock
 import pytest
 from django.db import DatabaseError
 
-from goals import engine, tasks
+from goals import engine, shared_commits, tasks
+from goals.kernel.commands import Receive
 from goals.models import Due, Goal
 from goals.store import lanes
 from goals.workers import batches
 from orchestrations.clock import now_ms
+from orchestrations.tenancy import access
 from tests.effects.helpers import output
-from tests.support.definitions import MINUTE, compute, one_run, step, task, timer
+from tests.support.definitions import MINUTE, compute, desk, one_run, step, task, timer
+from tests.support.driving import GoalAt
 
 pytestmark = pytest.mark.usefixtures("each_database")
 
@@ -131,3 +134,30 @@ def test_deadlines_fire_together_and_leave_a_goal_that_throws(api, pass_time, mo
     waiting = Goal.objects.filter(status="waiting").values_list("pk", flat=True)
     assert {row.goal_pk for row in left} == set(waiting)
     assert [goal.status() for goal in goals[:3]] == ["waiting", "completed", "completed"]
+
+
+def test_starts_share_a_write_and_leave_repeated_keys(api):
+    name = api.publish(one_run(compute("echo", "{{ input }}")))
+    caller = access.caller_for_token(api.client.headers["Authorization"].split()[1])
+    engine.start(caller, name, "Go", "earlier")
+    openings = [engine.Opening("Go", key, AWKWARD) for key in ("b", "earlier", "a", "b")]
+
+    done = batches.start_goals(caller.actor, caller.workspace.pk, name, openings)
+
+    assert [one and one.created for one in done] == [True, None, True, None]
+    assert shared_commits.start(caller, name, openings[3]).view.state.goal_id == done[0].view.state.goal_id
+    assert output(GoalAt(api, done[2].view.state.goal_id), "echo") == AWKWARD
+
+
+def test_events_share_a_write_and_leave_new_cases_and_second_events(api):
+    name = api.publish(desk(task("think")))
+    caller = access.caller_for_token(api.client.headers["Authorization"].split()[1])
+    one, other = api.case(name, "1"), api.case(name, "2")
+    one.say("Hello", event_id="first")
+    other.say("Hello")
+    orders = [(key, Receive(f"event-{place}", text=f"Again {place}")) for place, key in enumerate("1231")]
+
+    done = batches.execute_on_free_cases(caller.actor, caller.workspace.pk, name, orders)
+
+    assert [result is not None for result in done] == [True, True, False, False]
+    assert [case.messages()[-1]["text"] for case in (one, other)] == ["Again 0", "Again 1"]
