@@ -21,12 +21,11 @@ def remove_cases(workspace_pk: int, case_pks: Collection[int]) -> None:
     cases = Case.objects.filter(pk__in=case_pks)
     _tell_of_scenarios(workspace_pk, cases)
     erased.remember(workspace_pk, case_pks)
-    goal_pks = list(Goal.objects.filter(case__in=case_pks).values_list("pk", flat=True))
-    while goal_pks:  # and then their children, whose input came from the case
-        parents = Goal.objects.filter(pk__in=goal_pks).values("goal_id")
-        child_pks = list(Goal.objects.filter(parent_id__in=parents).values_list("pk", flat=True))
-        remove_goals(workspace_pk, goal_pks)
-        goal_pks = child_pks
+    goals = Goal.objects.filter(case__in=case_pks)
+    while ids := dict(goals.order_by("pk").select_for_update().values_list("pk", "goal_id")):
+        remove_goals(workspace_pk, ids.keys())
+        # Their children had input from the case. They are looked for only now, since one may have been starting.
+        goals = Goal.objects.filter(parent_id__in=ids.values())
     Receipt.objects.filter(owner__in=cases.values("case_id")).delete()
     customers.forget_unless_needed(workspace_pk, set(cases.values_list("customer_address", flat=True)), case_pks)
     cases.only("pk").delete()

@@ -1,13 +1,15 @@
 """Items and children where the rest of the product meets them: publishing, replay, moving and deleting."""
 
+from textwrap import dedent
+
 import pytest
 from django.core.management import call_command
 
 from goals import tasks
+from goals.changes import applying
 from goals.models import NO_GOAL, Case, Due, Goal
 from goals.retention import expiry, removal
 from goals.workers import family, holding
-from orchestrations import applying
 from orchestrations.models import Version
 from orchestrations.spec.graph import Graph
 from orchestrations.spec.workflow import Workflow
@@ -16,7 +18,7 @@ from orchestrations.tenancy.models import Workspace
 from tests.effects.helpers import output
 from tests.engine.test_children import carry_word, child, children, doubler
 from tests.support.definitions import DAY, compute, desk, end, graph, lifted, link, one_run, step, task, work
-from tests.support.driving import GoalAt, ok
+from tests.support.driving import Api, GoalAt, ok
 
 SECRET = "My card is 4111"
 
@@ -65,7 +67,8 @@ def test_applying_needs_each_child_to_be_there_by_its_end(api):
         graphs = {name: Graph.read(document) for name, document in files["orchestrations"].items()}
         workflows = {name: Workflow.read(document) for name, document in files["workflows"].items()}
         caller = access.caller_for(access.find_member("acme", "admin"))
-        outcome = applying.apply(caller, applying.Files(graphs, workflows, None), publish=True, dry_run=False)
+        given = applying.Files(graphs, workflows, {}, None)
+        outcome = applying.apply(caller, given, publish=True, override_reason=None, dry_run=False)
         return [(problem.id, problem.issue.code) for problem in outcome.problems], Version.objects.count()
 
     assert applied(a="b") == ([("a", "missing_child")], 0)
@@ -173,3 +176,36 @@ def test_a_child_does_not_start_once_its_case_is_erased(api, monkeypatch):
     monkeypatch.setattr(family.children, "start_of", erased_meanwhile)
     family.reach_child(tasks.due.find(due.goal_pk, due.kind, due.number))
     assert not Goal.objects.exists()
+
+
+# A worker has made the child, and commits only once the erasure is waiting for it.
+ERASE_DURING_A_START = dedent("""
+    from concurrent.futures import ThreadPoolExecutor
+    from django.db import connection
+    from goals import engine, tasks
+    from goals.models import Case, Due
+    from goals.retention import erasure
+    from goals.workers import family
+    from orchestrations.tenancy import access
+
+    def start_child(*arguments, start=engine.start_child):
+        start(*arguments)
+        erasures.append(pool.submit(erasure.erase_case, caller, Case.objects.get().case_id))
+        with connection.cursor() as cursor:
+            while not (erasures[0].done() or cursor.execute(WAITING).fetchone()):
+                pass
+
+    WAITING = "SELECT 1 FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY(pg_blocking_pids(pid))"
+    caller, due = access.caller_for(access.find_member("acme", "admin")), Due.objects.get(kind="child")
+    engine.start_child, engine.execute_as, pool, erasures = start_child, lambda *_: None, ThreadPoolExecutor(1), []
+    family.reach_child(tasks.due.find(due.goal_pk, due.kind, due.number))
+    erasures[0].result()
+""")
+
+
+def test_erasure_finds_a_child_that_starts_while_it_waits(make_server):
+    server = make_server("postgres", options=["--web-only"]).start()
+    api = Api(server.api("admin", "acme", "admin"))
+    case_with_a_grandchild(api, detach=True)
+    server.manage("shell", "-c", ERASE_DURING_A_START)
+    assert api.get("/goals")["goals"] == []
