@@ -219,6 +219,7 @@ class CaseState(Mutable):
     clocks: dict[str, Clock] = {}
     closing: Closure | None = None
     superseded: bool = False  # a later generation speaks for the case now
+    customer: Value = NULL  # their record, as expressions last read it
 
     @property
     def next_clock(self) -> Clock | None:

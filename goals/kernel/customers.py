@@ -2,11 +2,13 @@
 
 from email.utils import parseaddr
 
+from goals.kernel import events as e
 from goals.kernel.case_state import Message
 from goals.kernel.ledger import Who
 from goals.kernel.turn import Turn
 from orchestrations import limits
 from orchestrations.spec.case_policy import AUTOMATIC, MESSAGE
+from orchestrations.spec.documents import Json
 from orchestrations.spec.updates import one_address
 
 
@@ -18,6 +20,30 @@ def who(turn: Turn) -> Who:
     if requester is None:
         return author
     return Who(requester, author.name if author.address.lower() == requester.lower() else "")
+
+
+def in_expressions(turn: Turn) -> dict[str, Json]:
+    """Gives the customer's record. It is read once for a command, unless the case changes hands in it."""
+    found, read = who(turn), turn.ledger.customer
+    if (first := turn.ledger.introduction) and first.address == found.address:
+        found = first
+    if read is None or read["address"] != (found.address or None):
+        kept = (turn.lookup.customer(found.address) if found.address else None) or {}
+        read = turn.ledger.customer = {
+            "name": kept.get("name") or found.name,
+            "address": found.address or None,
+            "fields": kept.get("fields", {}),
+            "notes": kept.get("notes", ""),
+        }
+    return read
+
+
+def note_reading(turn: Turn) -> None:
+    """Logs the record that a command has gone by, if it is new. People edit it outside any goal's log."""
+    read = turn.ledger.customer
+    if read is not None and turn.ledger.entries and read != turn.read(turn.case.customer):
+        with turn.as_engine():
+            turn.emit(e.CustomerRead(turn.keep(read)))
 
 
 def introduced_by(message: Message, requester: str | None, name: str | None = None) -> Who:

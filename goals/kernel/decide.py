@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from goals.kernel import actions, agenda, children, codec, history, interventions, updates
+from goals.kernel import actions, agenda, children, codec, customers, history, interventions, updates
 from goals.kernel import commands as c
 from goals.kernel import events as e
 from goals.kernel.commands import APPLIED, Command, Outcome, Receipt
@@ -66,6 +66,7 @@ def begin(
         elif command.update and not isinstance(command.update.change, Reopen):
             outcome = updates.apply(turn, command.update)
     (_settle if settles else _yield)(turn)
+    customers.note_reading(turn)
     then = inbox.next_generation(turn, None)
     return Decision(turn.state, turn.ledger, outcome, receipt=_receipt(command, outcome), then=then)
 
@@ -98,6 +99,7 @@ def decide(
         refusal = error
     if turn.state.cursor > settled_at:
         (_settle if settles else _yield)(turn)
+    customers.note_reading(turn)
     reopening = command if isinstance(command, c.Receive | c.Update) and outcome == updates.REOPENS else None
     receipt = None if refusal or earlier or reopening else _receipt(command, outcome)
     turn.actor = actor if isinstance(reopening, c.Update) else ENGINE

@@ -428,6 +428,12 @@ class DraftAsked(Event, tag="case.draft_asked"):
     usage: Usage = NO_USAGE
 
 
+class CustomerRead(Event, tag="case.customer_read"):
+    """Expressions have read the customer's record, and this is what it held."""
+
+    customer: Value
+
+
 class Summarized(Event, tag="case.summarized"):
     summary: Value
     through_seq: int

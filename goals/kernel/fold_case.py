@@ -80,6 +80,8 @@ def _fold_conversation(case: CaseState, entry: Entry) -> None:
         case e.Summarized(summary, through_seq, results_through_seq):
             case.details = replace(case.details, summary=summary)
             case.tally = replace(tally, summarized_seq=through_seq, results_dropped_seq=results_through_seq)
+        case e.CustomerRead(customer):
+            case.customer = customer
         case e.Closing():
             case.closing, case.clocks = Closure(event.reason), _all_stopped(case, entry.at_ms)
         case e.Superseded():

@@ -53,6 +53,9 @@ class Lookup(Protocol):
     def delivered(self, wait: Wait, by_ms: int, taken: set[str]) -> Delivered | None:
         """Finds the oldest delivery for this wait that had come by then, bar those whose ids are taken."""
 
+    def customer(self, address: str) -> dict[str, Json] | None:
+        """Loads the `name`, `fields` and `notes` that people keep about the customer at an address."""
+
     def envelopes(self, of_type: str, from_seq: int, limit: int) -> list[Envelope]: ...
 
     def messages(self, seqs: Sequence[int]) -> list[Message]: ...
@@ -94,6 +97,7 @@ class Ledger:
     failed_replies: list[int] = field(default_factory=list)  # what these answered is unanswered again
     history: range = range(0)  # the cursors of imported events, which are news to nobody
     introduction: Who | None = None  # where this command is the first to tell of the customer
+    customer: dict[str, Json] | None = None  # as this command's expressions have read them
 
 
 def envelope_of(message: Message) -> Envelope:

@@ -154,6 +154,9 @@ class Sandbox:
     def delivered(self, wait: Wait, by_ms: int, taken: set[str]) -> Delivered | None:
         return None
 
+    def customer(self, address: str) -> dict[str, Json] | None:
+        return None
+
     def envelopes(self, of_type: str, from_seq: int, limit: int) -> list[Envelope]:
         first = bisect_left(self._seqs[of_type], from_seq)
         return [envelope_of(message) for message in self.messages(self._seqs[of_type][first : first + limit])]

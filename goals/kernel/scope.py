@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from goals.kernel import drafts, fans
+from goals.kernel import customers, drafts, fans
 from goals.kernel.case_state import Clock, Message
 from goals.kernel.ledger import envelope_of
 from goals.kernel.run_state import Run
@@ -74,6 +74,8 @@ def _scope(turn: Turn, given: Value, outputs: Callable[[frozenset[str] | None], 
                     "metadata": {} if metadata is None else metadata,
                     "hop_count": state.hop_count,
                 }
+            case "customer" if state.case:
+                return customers.in_expressions(turn)
             case "case" if state.case:
                 batch = state.case.batch.seqs if state.case.batch and wanted("batch") else ()
                 recent = _recent(turn) if wanted("recent") or wanted("transcript") else []

@@ -70,3 +70,8 @@ def _local(address: str) -> str:
 def _mailbox(address: str) -> tuple[str, str]:
     written = canonical(address).lower()
     return _local(written), written.rpartition("@")[2]
+
+
+def key_of(address: str) -> str:
+    """Writes an address so that all its spellings are one."""
+    return canonical(address).lower()

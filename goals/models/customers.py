@@ -16,7 +16,7 @@ class Customer(models.Model):
 
     customer_id = models.CharField(max_length=32, default=new_customer_id)
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="+", db_index=False)
-    address = models.TextField()  # as `goals.store.customers.key_of` writes it
+    address = models.TextField()  # as `goals.mail.addresses.key_of` writes it
     name = models.TextField(blank=True, db_default="")
     fields = models.TextField(db_default="{}")  # JSON
     notes = models.TextField(blank=True, db_default="")

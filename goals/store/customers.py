@@ -10,7 +10,7 @@ from goals.kernel import events as e
 from goals.kernel.ledger import Ledger, Who
 from goals.kernel.state import State
 from goals.kernel.turn import Turn
-from goals.mail import addresses
+from goals.mail.addresses import key_of
 from goals.models import Case, Customer
 from goals.models.customers import new_customer_id
 from goals.store import sql
@@ -19,11 +19,6 @@ from goals.store.rows import Columns, GoalKeys
 from goals.store.sql import Writes
 from orchestrations.clock import now_ms
 from orchestrations.tenancy.actor import ENGINE
-
-
-def key_of(address: str) -> str:
-    """Writes an address so that all its spellings are one."""
-    return addresses.canonical(address).lower()
 
 
 def find_or_make(workspace_pk: int, address: str, name: str = "") -> Customer:

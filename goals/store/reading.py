@@ -17,6 +17,7 @@ from goals.kernel.refusals import CursorNotRetained
 from goals.kernel.run_state import Item, RunOutline
 from goals.kernel.state import State, Wait
 from goals.kernel.values import Value
+from goals.mail import addresses
 from goals.store import due, rows, sql
 from goals.store.rows import GoalKeys
 from goals.webhooks import pending_deliveries
@@ -268,6 +269,12 @@ class StoredLookup:
 
     def delivered(self, wait: Wait, by_ms: int, taken: set[str]) -> Delivered | None:
         return pending_deliveries.oldest_for(self.keys.workspace_pk, wait, by_ms, taken)
+
+    def customer(self, address: str) -> dict[str, Json] | None:
+        statement = "SELECT name, fields, notes FROM goals_customer WHERE workspace_id = %s AND address = %s"
+        for name, fields, notes in sql.run(statement, [self.keys.workspace_pk, addresses.key_of(address)]):
+            return {"name": name, "fields": msgspec.json.decode(fields), "notes": notes}
+        return None
 
     def envelopes(self, of_type: str, from_seq: int, limit: int) -> list[Envelope]:
         statement = """

@@ -140,8 +140,11 @@ def _has_own_host(url: str) -> bool:
     return url.partition("{{")[0].count("/") >= 3 or "{{" not in url
 
 
-# The fields of a case that hold what its customer wrote, or a model's account of it.
-_CUSTOMERS_WORDS = frozenset({"batch", "recent", "transcript", "subject", "summary", "draft"})
+# The fields that hold what a case's customer wrote, or a model's account of it.
+_CUSTOMERS_WORDS = {
+    "case": frozenset({"batch", "recent", "transcript", "subject", "summary", "draft"}),
+    "customer": frozenset({"name"}),
+}
 
 
 class AgentAction(BaseJob):
@@ -178,12 +181,8 @@ class AgentAction(BaseJob):
         for label in {one.label for one in self.tools if isinstance(one, ToolEntry) and listed[one.label] > 1}:
             yield f"the tool `{label}` is listed twice"
         for source in templates.sources_in(self.instructions):
-            fields = (
-                ()
-                if expressions.problem_in(source, expressions.OF_AN_ITEM)
-                else expressions.compiled(source).reads.get("case", ())
-            )
-            if fields is None or _CUSTOMERS_WORDS.intersection(fields):
+            reads = {} if expressions.problem_in(source, expressions.OF_AN_ITEM) else expressions.compiled(source).reads
+            if any(theirs & (reads[name] or theirs) for name, theirs in _CUSTOMERS_WORDS.items() if name in reads):
                 yield f"`instructions` cannot hold a customer's words, as `{source}` would. Use `conversation`"
 
     def expression_problems(self, more: tuple[str, ...] = ()) -> Iterator[str]:

@@ -15,7 +15,7 @@ from orchestrations import limits
 from orchestrations.spec import arithmetic, cost, documents, syntax
 from orchestrations.spec.documents import Json
 
-NAMES = ("goal", "input", "steps", "case", "now_ms")
+NAMES = ("goal", "input", "steps", "case", "customer", "now_ms")
 ARGUMENTS = "arguments"  # of a model's call
 OF_AN_ITEM = ("item", "index")
 # Names that are in scope only in some places, each with those places.

@@ -104,7 +104,8 @@ def _problems(graph: Graph, sources: list[str], outputs: Collection[str] | None)
         missing = (name for name in _read(sources) if name not in outputs)
         yield from (f"it reads the step `{name}`, and no such step comes just before it" for name in missing)
     if graph.case is None:
-        yield from (f"it reads `case.{name}`, and these goals are not cases" for name in _read(sources, "case"))
+        for whole in ("case", "customer"):
+            yield from (f"it reads `{whole}.{name}`, and these goals are not cases" for name in _read(sources, whole))
 
 
 def _outputs(node: Node | None, workflows: Mapping[str, Workflow]) -> set[str] | None:

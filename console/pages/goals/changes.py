@@ -72,6 +72,7 @@ def _of_case(view: Turn, case: CaseState) -> dict[str, str]:
         "Subject": details.subject or "",
         "Summary": _brief(view.read(details.summary)),
         "Requester": details.requester or "",
+        "Customer, as read": _brief(view.read(case.customer)),
         "Messages and notes": f"{case.tally.last_seq:,}",
         "Unanswered messages": str(case.tally.unanswered),
         "Priority": words(details.priority),

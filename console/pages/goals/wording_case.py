@@ -44,6 +44,8 @@ def of_case(_: Names, entry: Entry, who: str) -> Words | None:
             return news("The model handed the case over to a person", "user", "warning", event.reason)
         case e.DraftAsked():
             return news(f"{who} asked the model for a draft", "bot")
+        case e.CustomerRead():
+            return bookkeeping("The workflow read the customer’s name, fields and notes")
         case e.Summarized():
             return bookkeeping("The summary now stands in for the oldest part of what a model is shown")
         case e.Overtaken():

@@ -104,6 +104,7 @@ def names_in_scope(steps: Mapping[str, Document], *, in_case: bool) -> list[str]
         name = step_reference(step_id)
         found += [name, *(f"{name}.{field}" for field in fields if field.isidentifier())]
     found += ["input", *(f"case.{field}" for field in _CASE_FIELDS if in_case)]
+    found += [f"customer.{field}" for field in ("name", "address", "fields", "notes") if in_case]
     return [*found, *(f"goal.{field}" for field in _GOAL_FIELDS), "now_ms"]
 
 

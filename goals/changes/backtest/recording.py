@@ -22,6 +22,7 @@ from goals.kernel.state import State
 from goals.kernel.turn import Turn
 from goals.kernel.values import to_nano_usd
 from orchestrations import limits
+from orchestrations.spec.documents import Json
 from orchestrations.tenancy.actor import ENGINE
 
 
@@ -58,6 +59,8 @@ class Recording:
         self.at_the_end: set[int] = set()  # those that may have found the goal open, ended it, and then met its end
         self.started_by, self.started_at_ms = logs[0][0][0].actor, logs[0][0][0].at_ms
         self.until_ms = max(now_ms, logs[-1][0][-1].at_ms)
+        self._customers: list[tuple[int, dict[str, Json]]] = []  # the record as it was read, and when
+        self._lookup = logs[-1][1]
         self._stalls: list[tuple[int, float]] = []
         self._conversation, self._order = conversation, 0
         self._last_input_ms, self._has_continued = -1, False
@@ -71,6 +74,12 @@ class Recording:
         """Workers take a moment, and servers go down. What fell due while the real goal was behind is as late."""
         place = bisect_left(self._stalls, float(due_ms), key=lambda stall: stall[1])
         return self._stalls[place][1] if place < len(self._stalls) and self._stalls[place][0] <= due_ms else due_ms
+
+    def customer_at(self, address: str, at_ms: int) -> dict[str, Json] | None:
+        """Gives a customer's record as the real case had last read it, or first did. If it never did, it is today's."""
+        theirs = [(since_ms, read) for since_ms, read in self._customers if read["address"] == address]
+        by_then = [read for since_ms, read in theirs if since_ms <= at_ms]
+        return by_then[-1] if by_then else theirs[0][1] if theirs else self._lookup.customer(address)
 
     def _read(self, entries: Sequence[Entry], lookup: Lookup) -> State:
         state: State | None = None
@@ -144,6 +153,8 @@ class Recording:
                 self.versions.append((entry.at_ms, event.version))
             case e.Upgraded():
                 self.versions.append((entry.at_ms, event.version))
+            case e.CustomerRead(customer):
+                self._customers.append((entry.at_ms, after.read(customer)))
             case e.Yielded():
                 self.yields.append((entry.at_ms, math.inf))
             case e.Continued():

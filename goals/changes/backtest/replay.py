@@ -22,6 +22,7 @@ from goals.kernel.sandbox import Sandbox
 from goals.kernel.turn import Turn
 from orchestrations import limits
 from orchestrations.errors import Refusal
+from orchestrations.spec.documents import Json
 from orchestrations.spec.plan import Plan
 from orchestrations.tenancy.actor import ENGINE, Actor, Role
 
@@ -64,6 +65,7 @@ class _Box(Sandbox):
     def __init__(self, plan: Plan, recording: Recording) -> None:
         super().__init__(plan, recording.started_at_ms)
         self._under_test, self._versions, self.plans = plan, recording.versions, {}
+        self._recording = recording
 
     def plan(self, version: int) -> Plan:
         if version not in self.plans:
@@ -75,6 +77,9 @@ class _Box(Sandbox):
 
     def latest_version(self) -> int:
         return self._versions[bisect_right(self._versions, self.now_ms, key=lambda since: since[0]) - 1][1]
+
+    def customer(self, address: str) -> dict[str, Json] | None:
+        return self._recording.customer_at(address, self.now_ms)
 
     def begin(self, command: c.Start | c.OpenCase, actor: Actor) -> None:
         self._begin(command, actor)

@@ -100,6 +100,10 @@ class Moment(Sandbox):
     def plan(self, version: int) -> Plan:
         return self._plan
 
+    def customer(self, address: str) -> dict[str, Json] | None:
+        read: dict[str, Json] | None = self.real.read(self.real.case.customer)
+        return read if read and read["address"] == address else self.real.lookup.customer(address)
+
     def value(self, digest: str) -> Json:
         return super().value(digest) if digest in self._values else self.real.lookup.value(digest)
 
