@@ -81,7 +81,9 @@ def _converse(turn: Turn, command: c.Import, now_ms: int, *, waits: bool) -> Non
 def _say(turn: Turn, message: Message, now_ms: int) -> None:
     seq, importer, tally = turn.last_seq + 1, turn.actor, turn.case.tally
     message = replace(message, seq=seq, created_at_ms=min(message.created_at_ms, now_ms))
-    turn.ledger.messages.append(replace(message, for_person=message.type == MESSAGE))
+    requester = turn.case.details.requester
+    is_anothers = requester is not None and requester.lower() != (message.author or "").lower()
+    turn.ledger.messages.append(replace(message, for_person=message.type == MESSAGE and is_anothers))
     if message.type not in (REPLY, NOTE):
         turn.emit(e.MessageReceived(seq, message.type, message.author))
         return

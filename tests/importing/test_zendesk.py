@@ -15,7 +15,8 @@ from goals.reports.facts import QUARTER_MS
 from goals.retention import expiry
 from orchestrations.clock import now_ms
 from orchestrations.tenancy import access
-from orchestrations.tenancy.models import Workspace
+from orchestrations.tenancy.actor import Role
+from orchestrations.tenancy.models import Team, Workspace
 from tests.support.archives import ANNA, ANSWERED, ASKED, NOTED, SAM, comment, ndjson, ticket
 from tests.support.definitions import DAY, HOUR, SECOND, desk
 from tests.support.driving import ok
@@ -44,6 +45,8 @@ def case(api, door):
 
 
 def test_a_ticket_is_a_closed_searchable_case_with_its_own_dates_and_people(each_database, api, load, case, outlast):
+    access.ensure_member("acme", SAM["email"], Role.OPERATOR)
+    Team.objects.create(workspace=Workspace.objects.get(), name="Returns")
     printed = load(ndjson(ticket(satisfaction_rating={"score": "good", "comment": "Quick"})))
 
     assert "Read 1 tickets" in printed
@@ -53,6 +56,7 @@ def test_a_ticket_is_a_closed_searchable_case_with_its_own_dates_and_people(each
     assert (record["subject"], record["priority"], record["tags"]) == ("Leaking kettle", "high", ["kettle", "warranty"])
     assert (record["requester"], record["rating"]["score"]) == ("anna@example.com", "good")
     assert (record["fields"]["zendesk_77"], record["fields"]["zendesk_group"]) == ("A-1042", "Returns")
+    assert (record["assignee"], record["team"]) == (SAM["email"], "Returns")
     assert said(case) == CONVERSATION
     assert [one["created_at_ms"] for one in case.messages()] == [march(1), march(2), march(3)]
     assert list(Customer.objects.values_list("address", "name")) == [("anna@example.com", "Anna Berg")]
@@ -162,7 +166,7 @@ def test_the_export_of_users_tells_a_customers_colleague_from_an_agent(case, out
     assert said(case)[1] == ("message", "ben@example.com", "Mine too")
 
 
-def test_later_mail_reopens_the_case_with_a_fresh_clock_and_only_that_is_reported(api, door, load, case, pass_time):
+def test_later_mail_reopens_the_case_with_a_fresh_clock_and_only_that_is_reported(door, load, case, pass_time, outlast):
     load(ndjson(ticket(comments=[ASKED, NOTED, ANSWERED, AGAIN], status="open"), ticket(2, [AGAIN, THANKED])))
     began_ms = now_ms()
 
@@ -171,6 +175,7 @@ def test_later_mail_reopens_the_case_with_a_fresh_clock_and_only_that_is_reporte
     assert case.record()["clocks"][0]["deadline_at_ms"] >= began_ms + HOUR
     pass_time(2 * SECOND)
     assert said(case)[-1][::2] == ("reply", "Re: Hello?")
+    outlast("verify")
     keeping.take_turn()
     tallies = Tally.objects.filter(span_ms=QUARTER_MS)
     assert list(tallies.filter(start_ms__lt=began_ms - HOUR).values_list("figures")) == []
@@ -185,6 +190,26 @@ def test_a_later_export_adds_notes_to_a_case_that_has_gone_on_here(load, case, p
     assert said(case)[-1] == ("note", "Sam Okafor", "[A reply imported from Zendesk]\n\nRefunded")
     assert Case.objects.get().unanswered == 1
     outlast("verify")
+
+
+def test_a_person_can_answer_a_customer_who_was_still_waiting(api, load, case, smtp, deliver, outlast):
+    smtp.use_for(api)
+    load(ndjson(ticket(comments=[ASKED], status="open")))
+
+    ok(case.update("reply", text="Sorry for the wait", seen_seq=1))
+    deliver()
+
+    (sent,) = smtp.received
+    assert (sent.message["In-Reply-To"].strip(), case.record()["unanswered"]) == ("<asked@example.com>", 0)
+    assert not case.record()["clocks"][0]["breached"]
+    outlast("verify")
+
+
+def test_a_draft_can_be_tried_on_an_imported_case_and_a_backtest_leaves_it_out(api, door, load, case):
+    load(ndjson(ticket()))
+    tried = api.do(f"/orchestrations/{door.id}/try", case_id=case.record()["case_id"])
+    assert [deed["text"] for deed in tried["deeds"]] == ["Re: My kettle leaks. Grüße"]
+    assert api.do(f"/orchestrations/{door.id}/backtest")["total"] == 0
 
 
 def test_retention_counts_from_the_import_and_what_was_erased_does_not_come_back(api, load, case):

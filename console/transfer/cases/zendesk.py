@@ -33,6 +33,7 @@ FIRST = "first"  # another id of the first comment, which a ticket without comme
 
 _ENDED = ("solved", "closed")
 _PEOPLE = ("requester", "submitter", "assignee")
+_STRANGERS = "Comments by someone whom no file describes, as the export of users would: {}."
 _TOO_LARGE = (
     "Zendesk left out this ticket's comments ({}), as it does past 1 MB. The rest of the ticket is imported. "
     "Put its comments from Zendesk's API under `comments`, and import it again."
@@ -159,6 +160,7 @@ class Tickets:
         # Of someone whom no file describes, only those in copy and those who wrote a mail are taken for customers.
         is_theirs = author.role == "end-user" if author.role else author.id in copied or bool(author.email)
         is_automatic = author.id == SYSTEM_USER
+        self.run.remarks[_STRANGERS] += not (author.role or is_automatic or author.id == requester.id)
         kind = MESSAGE if author.id == requester.id or (is_theirs and not is_automatic) else REPLY
         text = comment.body or html.unescape(comment.plain_body) or markup.as_text(comment.html_body)
         files = [f"[Left in Zendesk: {f'{file.file_name} {file.content_url}'.strip()}]" for file in comment.attachments]
@@ -189,8 +191,7 @@ class Tickets:
             created_at_ms=created_at_ms,
             subject=" ".join(ticket.subject.split())[: limits.LINE_CHARS] or None,
             priority=cast(Priority, ticket.priority) if ticket.priority in get_args(Priority) else "normal",
-            # A case that reopened for someone who is not here would be in nobody's queue.
-            assignee=assignee and self.members.get(name_key(assignee.email), self.members.get(name_key(assignee.name))),
+            assignee=self._member(assignee) if assignee else None,
             team=next((team.name for team in self.teams if group and group.name in team.names), None),
             requester=plain_address(requester.email),
             cc=tuple(filter(None, map(plain_address, copied))),
@@ -205,6 +206,10 @@ class Tickets:
         fields = self._custom_fields(ticket) | {f"zendesk_{name}": value for name, value in about.items() if value}
         closed_at_ms = _ms(solved_at) if solved_at else as_of_ms
         return c.Import("Zendesk", details, fields, (), closed_at_ms, as_of_ms, requester.name, _is_open(ticket))
+
+    def _member(self, agent: Named) -> str | None:
+        """Finds an agent among the members. A case that reopened for anyone else would be in nobody's queue."""
+        return self.members.get(name_key(agent.email)) or self.members.get(name_key(agent.name))
 
     def _custom_fields(self, ticket: Ticket) -> dict[str, Json]:
         found: dict[str, Json] = {}

@@ -119,9 +119,9 @@ def generations_of(caller: Caller, pk: int, *, is_case: bool) -> list[GoalView]:
 def subjects(
     caller: Caller, orchestration: Orchestration, *, is_case: bool
 ) -> QuerySet[models.Case] | QuerySet[models.Goal]:
-    """Lists an orchestration's cases or goals, newest first."""
+    """Lists an orchestration's cases or goals, newest first. No version ever ran on an imported case's history."""
     if is_case:
-        return case_queries.all_of(caller.workspace).filter(orchestration=orchestration)
+        return case_queries.all_of(caller.workspace).filter(orchestration=orchestration, imported_at_ms=0)
     return goal_queries.listed(caller.workspace).filter(orchestration=orchestration, case=None)
 
 
