@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from django.core.management import call_command
 
 from console.examples import demo
 from console.transfer import cells, tables
@@ -11,6 +12,7 @@ from goals.changes.models import StoredScenario
 from goals.changes.scenarios import from_case, judging, keeping, playing
 from goals.changes.scenarios.playing import Stage
 from goals.models import Case
+from goals.retention import removal
 from orchestrations import library
 from orchestrations.spec import formats
 from orchestrations.spec.scenario import Scenario
@@ -193,6 +195,25 @@ def test_an_untied_scenario_is_copied_and_outlives_its_case(api, console_as, ref
 
     assert "was made from it and untied, so it is kept" in text_of(admin.get("/cases"))
     assert [scenario["scenario_id"] for scenario in api.get("/definitions")["scenarios"]] == [refunded]
+
+
+def test_a_duplicate_has_the_scenarios_that_are_tied_to_no_case(console_as, refunded):
+    add("desk", "silent", replies=[])
+    console_as().post(f"/orchestrations/desk/rehearse/from-case?case={refunded}")
+    copy = console_as().post("/library/orchestrations/desk/duplicate")["HX-Redirect"].rpartition("/")[2]
+    assert [stored.scenario_id for stored in StoredScenario.objects.filter(orchestration__slug=copy)] == ["silent"]
+
+
+def test_a_scenario_moves_with_its_workspace_and_stays_tied(console_as, refunded, tmp_path):
+    console_as().post(f"/orchestrations/desk/rehearse/from-case?case={refunded}")
+    before, case = StoredScenario.objects.get(), Case.objects.get()
+    call_command("export", "--workspace", "acme", tmp_path / "acme.jsonl")
+    removal.remove_cases(case.workspace_id, [case.pk])
+    case.workspace.delete()
+
+    call_command("import", tmp_path / "acme.jsonl")
+
+    assert StoredScenario.objects.get(case__case_id=refunded).document == before.document
 
 
 def test_the_demos_cases_become_scenarios_that_pass(db):

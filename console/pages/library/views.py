@@ -1,4 +1,5 @@
 from django.contrib import messages
+from django.db import transaction
 from django.db.models import Q
 from django.http import Http404, HttpResponse
 from django.shortcuts import render
@@ -19,6 +20,7 @@ from orchestrations.editing import names
 from orchestrations.errors import InvalidDefinition
 from orchestrations.spec import documents
 from orchestrations.spec.graph import Graph
+from orchestrations.spec.scenario import Scenario
 from orchestrations.spec.workflow import Workflow
 from orchestrations.tenancy.actor import Role
 
@@ -73,9 +75,13 @@ def _open_orchestration(orchestration_id: str) -> HttpResponse:
     return HttpResponseClientRedirect(reverse("studio", kwargs={"orchestration_id": orchestration_id}))
 
 
-def _add_orchestration(request: PageRequest, graph: Graph) -> HttpResponse:
+@transaction.atomic
+def _add_orchestration(request: PageRequest, graph: Graph, scenarios: dict[str, Scenario]) -> HttpResponse:
     slug = bundles.unused_orchestration_id(request.caller.workspace, names.slug(graph.name, "orchestration", "-"))
-    return _open_orchestration(library.create(request.caller, slug, graph).slug)
+    row = library.create(request.caller, slug, graph)
+    for scenario_id, scenario in scenarios.items():
+        keeping.add(request.caller, row, scenario_id, scenario)
+    return _open_orchestration(row.slug)
 
 
 def _add_workflow(request: PageRequest, name: str, like: Workflow, draft: names.Document | None = None) -> HttpResponse:
@@ -116,7 +122,7 @@ def _open_added(request: PageRequest, added: bundles.Imported) -> HttpResponse:
 @signed_in(Role.ADMIN)
 def new_orchestration(request: PageRequest) -> HttpResponse:
     if "example" not in request.POST:
-        return _add_orchestration(request, Graph.read({"name": _name(request)}))
+        return _add_orchestration(request, Graph.read({"name": _name(request)}), {})
     if request.POST["example"] not in catalogue.graphs():
         raise Http404
     return _open_added(request, keeping.add_bundle(request.caller, catalogue.read(request.POST["example"])))
@@ -141,9 +147,8 @@ def import_file(request: PageRequest) -> HttpResponse:
 @signed_in(Role.ADMIN)
 def duplicate_orchestration(request: PageRequest, orchestration_id: str) -> HttpResponse:
     row = library.get(request.caller.workspace, orchestration_id)
-    return _add_orchestration(
-        request, Graph.read(row.draft.written() | {"name": f"{(row.name or row.slug)[:240]} (copy)"})
-    )
+    graph = Graph.read(row.draft.written() | {"name": f"{(row.name or row.slug)[:240]} (copy)"})
+    return _add_orchestration(request, graph, keeping.portable(row))
 
 
 @require_POST
