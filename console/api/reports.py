@@ -12,14 +12,24 @@ from console.pages.reports import sheets
 from console.pages.viewer import zone_names
 from goals.kernel.refusals import InvalidRequest
 from goals.reports import reading
-from goals.reports.figures import Period, problem_with
+from goals.reports.figures import Grouping, Period, problem_with
 
 router = Router()
 
 
 @router.get("/{orchestration_id}")
-def get_report(request: ApiRequest, orchestration_id: str, first: date, last: date, zone: str = "UTC") -> HttpResponse:
-    """Answers `{summary, days, clocks, workflows, nodes}` for the days from `first` to `last` in a time zone."""
+def get_report(
+    request: ApiRequest,
+    orchestration_id: str,
+    first: date,
+    last: date,
+    zone: str = "UTC",
+    group_by: Grouping | None = None,
+) -> HttpResponse:
+    """Answers `{summary, days, clocks, workflows, nodes}` for the days from `first` to `last` in a time zone.
+
+    With `group_by` it also answers `groups`.
+    """
     orchestration = reading.published(request.auth.workspace, orchestration_id)
     if zone not in zone_names():
         raise InvalidRequest("`zone` is not the name of a time zone, such as Europe/Berlin.")
@@ -27,11 +37,14 @@ def get_report(request: ApiRequest, orchestration_id: str, first: date, last: da
         raise InvalidRequest(problem)
     try:
         report = reading.report_on(orchestration, Period(first, last, ZoneInfo(zone)))
+        groups = reading.groups_in(orchestration, report.period, group_by) if group_by else {}
     except reading.StillCounting as unready:
         response = error(503, "still_counting", str(unready))
         response["Retry-After"] = str(unready.RETRY_IN_S)
         return response
     tables = {name: [_as_json(row) for row in rows_of(report)] for name, (rows_of, _) in sheets.TABLES.items()}
+    if group_by:
+        tables["groups"] = [_as_json(sheets.group_row(group_by, *group)) for group in groups.items()]
     return answer(tables | {"summary": tables["summary"][0]})
 
 

@@ -29,6 +29,20 @@ class Migration(migrations.Migration):
                 ("cursor", models.BigIntegerField()),
                 ("retained_from_cursor", models.BigIntegerField()),
                 ("updated_at_ms", models.BigIntegerField()),
+                (
+                    "orchestration",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="orchestrations.orchestration",
+                    ),
+                ),
+                ("case_pk", models.BigIntegerField()),
+                ("first_quarter", models.IntegerField()),
+                ("last_quarter", models.IntegerField()),
+                ("groups", models.TextField()),
                 ("facts", models.TextField()),
             ],
         ),
@@ -56,6 +70,7 @@ class Migration(migrations.Migration):
                     "pk",
                     models.CompositePrimaryKey(
                         "orchestration",
+                        "grouping",
                         "span_ms",
                         "start_ms",
                         blank=True,
@@ -74,6 +89,7 @@ class Migration(migrations.Migration):
                         to="orchestrations.orchestration",
                     ),
                 ),
+                ("grouping", models.CharField(blank=True, max_length=8)),
                 ("span_ms", models.IntegerField()),
                 ("start_ms", models.BigIntegerField()),
                 ("figures", models.TextField()),
@@ -131,6 +147,12 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="countedgoal",
             index=models.Index(fields=["workspace", "updated_at_ms"], name="goals_counted_lately"),
+        ),
+        migrations.AddIndex(
+            model_name="countedgoal",
+            index=models.Index(
+                fields=["orchestration", "case_pk", "goal", "first_quarter", "last_quarter"], name="goals_in_a_report"
+            ),
         ),
         migrations.RemoveIndex(
             model_name="record",

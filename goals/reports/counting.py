@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 from goals.kernel import events as e
-from goals.kernel.case_state import Clock
+from goals.kernel.case_state import Clock, Details, Rating
 from goals.kernel.journal import HANDED_OVER_TOO_EARLY
 from goals.kernel.run_state import Child
 from goals.kernel.values import NO_USAGE, Usage
-from goals.reports.facts import Fact, Figure, Subject
+from goals.reports.facts import Fact, Figure, Group, Subject
 from orchestrations.spec.case_policy import MESSAGE
 from orchestrations.spec.plan import Plan
+from orchestrations.tenancy.actor import name_key
 
 # The only events that the counters need, and those that they need only when their JSON holds one of some words.
 EVENTS = (
@@ -200,6 +201,15 @@ def _spent(at_ms: int, usage: Usage, subject: Subject = "all", subject_id: str =
 
 def _elapsed_ms(since_ms: int, at_ms: int) -> int:
     return max(at_ms - since_ms, 0)  # the clocks of two machines can disagree
+
+
+def groups_of(details: Details) -> list[Group]:
+    groups: list[Group] = [("assignee", name_key(details.assignee or "")), ("team", name_key(details.team or ""))]
+    return groups + [("tag", tag) for tag in details.tags or [""]]
+
+
+def rating_fact(rating: Rating) -> Fact:
+    return Fact.of(rating.at_ms, "rated_good" if rating.score == "good" else "rated_bad")
 
 
 def conversation_facts(rows: Iterable[tuple[object, int, str, int, int | None, bool]]) -> Iterator[Fact]:

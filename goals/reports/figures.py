@@ -29,6 +29,8 @@ Counted: TypeAlias = Literal[
     "clocks_met",
     "clocks_breached",
 ]
+Rated: TypeAlias = Literal["rated_good", "rated_bad"]
+Grouping: TypeAlias = Literal["assignee", "team", "tag"]
 OfWorkflow: TypeAlias = Literal["runs", "drafts_unedited", "drafts_edited", "drafts_discarded", "hand_overs"]
 DRAFT_ENDS: tuple[OfWorkflow, ...] = ("drafts_unedited", "drafts_edited", "drafts_discarded")
 
@@ -118,13 +120,17 @@ class Durations:
 
 @dataclass
 class Sums:
-    """Holds the totals of one day, or of all."""
+    """Holds the totals of one day, of one group, or of all."""
 
-    counts: Counter[Counted] = field(default_factory=Counter)
+    counts: Counter[Counted | Rated] = field(default_factory=Counter)
     first_reply: Durations = field(default_factory=Durations)
     reply: Durations = field(default_factory=Durations)
     resolution: Durations = field(default_factory=Durations)
     usage: Usage = NO_USAGE
+
+    @property
+    def good_percent(self) -> float | None:
+        return percent(self.counts["rated_good"], self.counts["rated_good"] + self.counts["rated_bad"])
 
     @classmethod
     def of_all(cls, days: list["Sums"]) -> "Sums":

@@ -1,7 +1,8 @@
 """Keeps the tallies equal to the sum of what each goal has done.
 
 A command only clears its goal's `is_counted`. Such a goal is counted again from its events, outside any lock, and the
-difference from its last count is added to the tallies. A case's conversation counts with its newest generation.
+difference from its last count is added to the tallies. A case's conversation and rating count with its newest
+generation. Each generation counts under the assignee, team and tags that its own state has.
 What was imported happened elsewhere, and counts for nothing.
 """
 
@@ -12,7 +13,7 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 from itertools import groupby
 from operator import itemgetter
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import msgspec
 from django.db import transaction
@@ -20,9 +21,10 @@ from django.db.models import Min, Q, QuerySet
 
 from goals.kernel import codec
 from goals.kernel import events as e
+from goals.kernel.state import State
 from goals.models import CountedGoal, Event, Goal, Message, Tally
 from goals.reports import counting, facts
-from goals.reports.facts import BLOCK_MS, QUARTER_MS, Fact, Totals
+from goals.reports.facts import QUARTER_MS, Fact, Group, Totals
 from goals.store import goal_search, sql
 from goals.store.rows import Columns
 from orchestrations import plans
@@ -30,6 +32,8 @@ from orchestrations.spec.case_policy import MESSAGE, REPLY
 
 BATCH = 200  # goals in a transaction
 TURN_S = 10
+
+_Changes: TypeAlias = dict[int, dict[str, Counter[int]]]  # by a tally's start and a fact's name
 
 logger = logging.getLogger(__name__)
 
@@ -47,10 +51,20 @@ class _Changed(NamedTuple):
     case__goal: int | None  # the newest generation
     case__key: str | None
     case__subject: str | None
+    case__imported_at_ms: int | None
+    state: str
 
     @property
     def extent(self) -> tuple[int, int]:
         return self.cursor, self.retained_from_cursor
+
+
+class _Count(NamedTuple):
+    facts: list[Fact]
+    groups: list[Group]
+
+
+_read_facts, _read_groups = msgspec.json.Decoder(list[Fact]).decode, msgspec.json.Decoder(list[Group]).decode
 
 
 def take_turn() -> None:
@@ -76,7 +90,7 @@ def forget(goal_pks: Collection[int]) -> None:
     for orchestration_pk, rows in groupby(list(owners), itemgetter(0)):
         _lock(orchestration_pk)
         counted = CountedGoal.objects.filter(pk__in=[pk for _, pk in rows])
-        _change_tallies(orchestration_pk, [], counted.values_list("facts", flat=True))
+        _change_tallies(orchestration_pk, [], counted)
 
 
 def _count_batch(orchestration_pk: str, after: int) -> int:
@@ -84,7 +98,8 @@ def _count_batch(orchestration_pk: str, after: int) -> int:
     rows = Goal.objects.filter(orchestration=orchestration_pk, is_counted=False, pk__gt=after).order_by("pk")
     goals = [_Changed(*row) for row in rows.values_list(*_Changed._fields)[:BATCH]]
     if goals:
-        found = _facts_of(orchestration_pk, goals)
+        logged = _facts_of(orchestration_pk, goals)
+        found = {goal.pk: _with_details(goal, logged[goal.pk]) for goal in goals}
         terms = {it.pk: goal_search.terms_of(it.workspace_id, it.title, it.case__key, it.case__subject) for it in goals}
         _store(orchestration_pk, goals, found, terms)
     return goals[-1].pk if len(goals) == BATCH else 0
@@ -116,6 +131,21 @@ def _facts_of(orchestration_pk: str, goals: list[_Changed]) -> dict[int, list[Fa
     return found
 
 
+def _with_details(goal: _Changed, logged: list[Fact]) -> _Count:
+    """Adds what a goal's state says of its case: its groups and its rating."""
+    try:
+        case = codec.decode(goal.state, State).case if goal.case_id else None
+    except ValueError:
+        logger.exception("A goal's state cannot be counted")
+        case = None
+    if case is None:
+        return _Count(logged, [])
+    rating = case.details.rating
+    if rating and goal.case__goal == goal.pk and rating.at_ms > (goal.case__imported_at_ms or 0):
+        logged = [*logged, counting.rating_fact(rating)]
+    return _Count(logged, counting.groups_of(case.details))
+
+
 def _imported_generations(case_pks: Collection[int]) -> dict[int, int]:
     """Finds, by case, the goal that holds what was said before the case came here."""
     generations = Goal.objects.filter(case__in=case_pks, case__imported_at_ms__gt=0)
@@ -134,21 +164,17 @@ def _names(kinds: Iterable[type[e.Event]]) -> list[str]:
 
 
 @transaction.atomic
-def _store(orchestration_pk: str, goals: list[_Changed], found: dict[int, list[Fact]], terms: dict[int, str]) -> None:
+def _store(orchestration_pk: str, goals: list[_Changed], found: dict[int, _Count], terms: dict[int, str]) -> None:
     """Stores the counts, but for goals that have been deleted since, or counted further by another process."""
     _lock(orchestration_pk)
     rows = Goal.objects.filter(pk__in=found)
     present, last = set(rows.values_list("pk", flat=True)), CountedGoal.objects.in_bulk(found)
     further = {pk: (it.cursor, it.retained_from_cursor) for pk, it in last.items()}
     goals = [goal for goal in goals if goal.pk in present and goal.extent >= further.get(goal.pk, (0, 0))]
-    added = [fact for goal in goals for fact in found[goal.pk]]
-    _change_tallies(orchestration_pk, added, [last[goal.pk].facts for goal in goals if goal.pk in last])
-    changing = ("cursor", "retained_from_cursor", "updated_at_ms", "facts")
-    counted = [
-        {"goal_id": goal.pk, "workspace_id": goal.workspace_id}
-        | dict(zip(changing, (*goal.extent, goal.updated_at_ms, _json(found[goal.pk])), strict=True))
-        for goal in goals
-    ]
+    earlier = [last[goal.pk] for goal in goals if goal.pk in last]
+    _change_tallies(orchestration_pk, [found[goal.pk] for goal in goals], earlier)
+    changing = ("cursor", "retained_from_cursor", "updated_at_ms", "first_quarter", "last_quarter", "groups", "facts")
+    counted = [_counted_columns(orchestration_pk, goal, found[goal.pk]) for goal in goals]
     _upsert("goals_countedgoal", counted, "goal_id", changing)
     if_changed = "WHERE goals_goalterms.terms <> excluded.terms"
     _upsert(
@@ -160,31 +186,53 @@ def _store(orchestration_pk: str, goals: list[_Changed], found: dict[int, list[F
     Goal.objects.filter(pk__in=[pk for pk, *_ in unchanged]).update(is_counted=True)
 
 
+def _counted_columns(orchestration_pk: str, goal: _Changed, count: _Count) -> Columns:
+    quarters = [fact.quarter for fact in count.facts] or [0]
+    return {
+        "goal_id": goal.pk,
+        "workspace_id": goal.workspace_id,
+        "orchestration_id": orchestration_pk,
+        "case_pk": goal.case_id or 0,
+        "cursor": goal.cursor,
+        "retained_from_cursor": goal.retained_from_cursor,
+        "updated_at_ms": goal.updated_at_ms,
+        "first_quarter": min(quarters),
+        "last_quarter": max(quarters),
+        "groups": _json(count.groups),
+        "facts": _json(count.facts),
+    }
+
+
 def _lock(orchestration_pk: str) -> None:
-    lock = {"orchestration_id": orchestration_pk, "span_ms": 0, "start_ms": 0, "figures": "{}"}
-    _upsert("goals_tally", [lock], "orchestration_id, span_ms, start_ms", ["figures"])
+    _write_tallies(orchestration_pk, "", 0, {0: "{}"})
 
 
-def _change_tallies(orchestration_pk: str, added: Iterable[Fact], taken_out: Iterable[str]) -> None:
-    """Adds facts, and takes out those of some earlier counts."""
-    net = Counter[tuple[int, str, int]](added)
-    for stored in taken_out:
-        net.subtract(msgspec.json.decode(stored, type=list[tuple[int, str, int]]))
-    for span_ms in (QUARTER_MS, BLOCK_MS):
-        changes = defaultdict[int, defaultdict[str, Counter[int]]](lambda: defaultdict(Counter))
-        for (quarter, name, value), times in net.items():
-            if times:
-                changes[quarter * QUARTER_MS // span_ms * span_ms][name][value] += times
-        tallies = Tally.objects.filter(orchestration=orchestration_pk, span_ms=span_ms)
-        stored_at, rows = dict(tallies.filter(start_ms__in=changes).values_list("start_ms", "figures")), []
+def _change_tallies(orchestration_pk: str, added: Iterable[_Count], taken_out: Iterable[CountedGoal]) -> None:
+    """Adds some counts, and takes out earlier ones."""
+    net = Counter(fact for count in added for fact in facts.by_grouping(*count))
+    for earlier in taken_out:
+        net.subtract(facts.by_grouping(_read_facts(earlier.facts), _read_groups(earlier.groups)))
+    spans = defaultdict[tuple[str, int], _Changes](lambda: defaultdict(lambda: defaultdict(Counter)))
+    for (grouping, quarter, name, value), times in net.items():
+        if times:
+            for span_ms in (QUARTER_MS, facts.long_span_ms(grouping)):
+                spans[grouping, span_ms][quarter * QUARTER_MS // span_ms * span_ms][name][value] += times
+    for (grouping, span_ms), changes in spans.items():
+        tallies = Tally.objects.filter(orchestration=orchestration_pk, grouping=grouping, span_ms=span_ms)
+        stored_at, changed = dict(tallies.filter(start_ms__in=changes).values_list("start_ms", "figures")), {}
         for start_ms, named in changes.items():
             totals = msgspec.json.decode(stored_at.get(start_ms, "{}"), type=Totals)
             for name, values in named.items():
                 facts.change(totals, name, values)
-            place = {"orchestration_id": orchestration_pk, "span_ms": span_ms, "start_ms": start_ms}
-            rows.append(place | {"figures": _json(totals)})
-        _upsert("goals_tally", rows, "orchestration_id, span_ms, start_ms", ["figures"])
-        tallies.filter(start_ms__in=[row["start_ms"] for row in rows if row["figures"] == "{}"]).delete()
+            changed[start_ms] = _json(totals)
+        _write_tallies(orchestration_pk, grouping, span_ms, changed)
+        tallies.filter(start_ms__in=[start_ms for start_ms, figures in changed.items() if figures == "{}"]).delete()
+
+
+def _write_tallies(orchestration_pk: str, grouping: str, span_ms: int, figures_at: dict[int, str]) -> None:
+    kind = {"orchestration_id": orchestration_pk, "grouping": grouping, "span_ms": span_ms}
+    rows = [kind | {"start_ms": start_ms, "figures": figures} for start_ms, figures in figures_at.items()]
+    _upsert("goals_tally", rows, 'orchestration_id, "grouping", span_ms, start_ms', ["figures"])
 
 
 def _upsert(table: str, rows: Sequence[Columns], key: str, columns: Iterable[str], where: str = "") -> None:

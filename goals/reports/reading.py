@@ -1,7 +1,7 @@
 """Makes a report from the tallies of its period."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -11,12 +11,14 @@ from goals.kernel.values import Usage
 from goals.models import Case, Tally
 from goals.queries import goal_queries
 from goals.reports import keeping
-from goals.reports.facts import BLOCK_MS, QUARTER_MS, Totals, parts_of
-from goals.reports.figures import Period, Report, Sums
+from goals.reports.facts import QUARTER_MS, Totals, long_span_ms, parts_of
+from goals.reports.figures import Grouping, Period, Report, Sums
 from orchestrations import library, plans
 from orchestrations.clock import now_ms
 from orchestrations.errors import OrchestrationNotFound
 from orchestrations.models import Orchestration
+from orchestrations.tenancy import members
+from orchestrations.tenancy.actor import name_key
 from orchestrations.tenancy.models import Workspace
 
 CATCH_UP_S = 5
@@ -51,30 +53,68 @@ def last_started(workspace: Workspace) -> str | None:
 
 def report_on(orchestration: Orchestration, period: Period) -> Report:
     report = Report(period, now_ms())
-    if not keeping.catch_up(orchestration.pk, CATCH_UP_S):
-        raise StillCounting
+    count_what_has_changed(orchestration)
     days: list[list[str]] = [[] for _ in period.dates]
-    for start_ms, figures in _tallies(orchestration, period):
+    for start_ms, figures in _tallies(orchestration, period, period.edges_ms):
         days[period.place_of(start_ms) or 0].append(figures)
     for sums, tallies in zip(report.days, days, strict=True):  # a day at a time, which fits the processor's cache
-        totals = defaultdict[str, list[int]](list)
-        for figures in tallies:
-            for name, values in _read_totals(figures).items():
-                totals[name] += values
-        for name, values in totals.items():
+        for name, values in _merged(tallies).items():
             _add(report, sums, values, *parts_of(name))
-    latest = plans.published(orchestration.pk, orchestration.latest_version)
-    report.of_cases = latest.graph.case is not None or Case.objects.filter(orchestration=orchestration).exists()
+    report.of_cases = has_cases(orchestration)
     _name_parts(report, orchestration)
     return report
 
 
-def _tallies(orchestration: Orchestration, period: Period) -> Iterator[tuple[int, str]]:
-    """Reads the blocks that lie within one day, and the quarters of those in which a day begins or ends."""
-    split = {edge_ms - edge_ms % BLOCK_MS for edge_ms in period.edges_ms if edge_ms % BLOCK_MS}
-    quarters = [start_ms for block_ms in split for start_ms in range(block_ms, block_ms + BLOCK_MS, QUARTER_MS)]
-    rows = Tally.objects.filter(orchestration=orchestration)
-    blocks = rows.filter(span_ms=BLOCK_MS, start_ms__gte=period.start_ms, start_ms__lt=period.end_ms)
+def groups_in(orchestration: Orchestration, period: Period, grouping: Grouping) -> dict[str, Sums]:
+    """Sums a period for each group, by its name, the busiest first. Cases that are in none have the empty name."""
+    count_what_has_changed(orchestration)
+    names, groups = names_in(orchestration.workspace, grouping), defaultdict[str, Sums](Sums)
+    tallies = _tallies(orchestration, period, [period.start_ms, period.end_ms], grouping)
+    for name, values in _merged(figures for _, figures in tallies).items():
+        figure: Any
+        figure, _, key = parts_of(name)
+        sums = groups[names.get(key, key)]
+        if figure in ("first_reply", "resolution"):
+            getattr(sums, figure).extend(values)
+        else:
+            sums.counts[figure] += sum(values)
+    return dict(sorted(groups.items(), key=lambda it: (not it[0], -it[1].counts.total(), it[0])))
+
+
+def names_in(workspace: Workspace, grouping: Grouping) -> dict[str, str]:
+    """Gives the name that a group has today, by each key that it may have been counted under."""
+    if grouping == "assignee":
+        return {name_key(name): name for name in members.all_of(workspace).values_list("user__username", flat=True)}
+    return members.present_names(workspace) if grouping == "team" else {}
+
+
+def count_what_has_changed(orchestration: Orchestration) -> None:
+    if not keeping.catch_up(orchestration.pk, CATCH_UP_S):
+        raise StillCounting
+
+
+def has_cases(orchestration: Orchestration) -> bool:
+    latest = plans.published(orchestration.pk, orchestration.latest_version)
+    return latest.graph.case is not None or Case.objects.filter(orchestration=orchestration).exists()
+
+
+def _merged(tallies: Iterable[str]) -> Totals:
+    totals = defaultdict[str, list[int]](list)
+    for figures in tallies:
+        for name, values in _read_totals(figures).items():
+            totals[name] += values
+    return totals
+
+
+def _tallies(
+    orchestration: Orchestration, period: Period, edges_ms: list[int], grouping: str = ""
+) -> Iterator[tuple[int, str]]:
+    """Reads the long spans that lie between two edges, and the quarters of those in which an edge falls."""
+    span_ms = long_span_ms(grouping)
+    split = {edge_ms - edge_ms % span_ms for edge_ms in edges_ms if edge_ms % span_ms}
+    quarters = [start_ms for block_ms in split for start_ms in range(block_ms, block_ms + span_ms, QUARTER_MS)]
+    rows = Tally.objects.filter(orchestration=orchestration, grouping=grouping)
+    blocks = rows.filter(span_ms=span_ms, start_ms__gte=period.start_ms, start_ms__lt=period.end_ms)
     edges = rows.filter(span_ms=QUARTER_MS, start_ms__in=[ms for ms in quarters if period.place_of(ms) is not None])
     columns = ("start_ms", "figures")
     # In one statement, so that both are of one moment.

@@ -227,6 +227,7 @@ PAGES = [
     R(OPERATOR, "GET POST /orchestrations/{flow}/upgrade/next?target=1"),
     # Reports, health and retention. Without its own token in the environment there are no metrics.
     R(VIEWER, "GET /reports"),
+    R(VIEWER, "GET /reports/cases?orchestration={desk}&figure=started"),
     R(VIEWER, "GET /api/reports/{desk}?first=2027-01-01&last=2027-01-31"),
     R(VIEWER, "GET /reports/days.csv?orchestration={desk}"),
     R(ADMIN, "GET /settings/health"),

@@ -1,6 +1,7 @@
 """The reports page over 100,000 cases that all lie in its period, on both databases.
 
-One case is run by the engine. The rest are copies, spread over the period, whose steps each take their own time. The
+One case is run by the engine. The rest are copies, spread over the period, whose steps each take their own time.
+Each has one of 20 assignees, one of 5 teams and two of 40 tags. The
 reader is in Berlin, where no day begins with a block of the tallies. A figure is the median CPU time of five
 requests, plus, on PostgreSQL, the time spent waiting for the database.
 """
@@ -22,6 +23,13 @@ from tests.support.programs import Postgres
 CASES = 100_000
 DAYS = 365
 ALLOWED_S = 1
+PAGES = {
+    "a report": ("/reports", f">{CASES:,}<"),
+    "a report by assignee": ("/reports?by=assignee", f">{CASES // 20:,}<"),
+    "a report by tag": ("/reports?by=tag", f">{CASES // 20:,}<"),
+    "the cases behind a figure": ("/reports/cases?figure=ended&of=tag&name=first-7", "data-row"),
+    "those behind a figure that none has": ("/reports/cases?figure=failed", "Nothing counts"),
+}
 
 
 def main():
@@ -64,11 +72,17 @@ def fill():
     case = connect().case(desk(quiet_window_ms=0, clocks=clocks))
     case.say("Help")
     case.say("And one more thing")
+    case.update("tag", add=["first-0", "second-0"])
+    case.update("assign", assignee="person-0")
+    case.update("assign_team", team="team-0")
     case.update("close", seen_seq=99)
     earlier = f"- {DAY} - n * {(DAYS - 3) * DAY // CASES} + (n * 7919 % 1000003) *"
+    state = "state"
+    for name, number in {"first": "n % 20", "second": "n / 20 % 20", "person": "n % 20", "team": "n % 5"}.items():
+        state = f"replace({state}, '{name}-0', '{name}-' || ({number}))"
     with transaction.atomic():
         copy(Case, id="id + n", case_id="'case-' || n", key="'key-' || n", goal_id="goal_id + n")
-        copy(Goal, id="id + n", goal_id="'goal-' || n", case_id="case_id + n")
+        copy(Goal, id="id + n", goal_id="'goal-' || n", case_id="case_id + n", state=state)
         copy(Event, goal_id="goal_id + n", at_ms=f'at_ms {earlier} "cursor"')
         copy(Message, case_id="case_id + n", created_at_ms=f'created_at_ms {earlier} "cursor"')
     if connection.vendor == "postgresql":  # as its autovacuum would have by now
@@ -90,19 +104,19 @@ def measure(backend, env):
     began_s = time.process_time()
     while Goal.objects.filter(is_counted=False).exists():
         keeping.take_turn()
-    counting_s, times_s = time.process_time() - began_s, []
+    print(f"{backend}: counting {CASES:,} cases took {time.process_time() - began_s:.0f} s of CPU", flush=True)
     client = Client(headers={"Host": "localhost"})
     client.force_login(Membership.objects.get().user)
     client.cookies["outlast_zone"] = "Europe/Berlin"
-    for _ in range(5):
+
+    def time_of(path, expected):
         with CaptureQueriesContext(connection) as queries:
             began_s = time.process_time()
-            assert f">{CASES:,}<" in client.get("/reports", {"days": DAYS}).text
+            assert expected in client.get(f"{path}{'&' if '?' in path else '?'}days={DAYS}").text
             cpu_s = time.process_time() - began_s
-        times_s.append(cpu_s + sum(float(query["time"]) for query in queries if backend == "PostgreSQL"))
-    took_s = statistics.median(times_s)
-    print(
-        f"{backend}: a report of {CASES:,} cases in {took_s:.2f} s. Counting them first took {counting_s:.0f} s of CPU",
-        flush=True,
-    )
-    return took_s < ALLOWED_S
+        return cpu_s + sum(float(query["time"]) for query in queries if backend == "PostgreSQL")
+
+    took_s = {label: statistics.median(time_of(*page) for _ in range(5)) for label, page in PAGES.items()}
+    for label, seconds in took_s.items():
+        print(f"{backend}: {label} in {seconds:.2f} s", flush=True)
+    return max(took_s.values()) < ALLOWED_S

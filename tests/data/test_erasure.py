@@ -39,7 +39,7 @@ FREE_OF_CASES = {
     "goals.refreshedformat",
     "goals.savedtab",
     "changes.livebacktest",  # sums alone
-    "goals.tally",  # numbers alone, from which `removal` takes the case's
+    "goals.tally",  # numbers and tags, from which `removal` takes the case's
     "mail.erasedmail",  # digests alone
     "mail.mailaccount",
     *("mail.refuseddelivery", "deliveries.reporthook"),

@@ -82,6 +82,7 @@ def test_a_weekend_of_cases(story, reader):
     (whole,) = reader.table("summary", orchestration=story)
 
     assert whole == {
+        "rated_good": "0", "rated_bad": "0", "good_percent": "",
         "first_day": "2027-03-27", "last_day": "2027-03-29",
         "started": "3", "reopened": "1", "completed": "3", "failed": "0", "cancelled": "1", "expired": "0",
         "messages": "5", "replies": "3", "automatic_replies": "2", "clocks_met": "5", "clocks_breached": "2",
@@ -112,7 +113,7 @@ def test_a_weekend_of_cases(story, reader):
     words = " ".join(unescape(re.sub(r"<[^>]*>", " ", reader.get(orchestration=story).text)).split())
     assert "Days are those of Europe/Berlin" in words
     assert "Cases opened 3 Cases closed 4 Median first reply 10 min Median resolution 11 h 30 min" in words
-    assert "Clocks met 71.4% Cost $1.00" in words
+    assert "Clocks met 71.4% Missed SLAs 2 Rated good – No ratings Cost $1.00" in words
     assert "Any reply 3 30 min 1 h 30 min 43 min 20 s 1 h 30 min" in words
 
     reader.client.cookies["outlast_zone"] = "UTC"

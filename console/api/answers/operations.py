@@ -208,7 +208,7 @@ _ANSWERS: dict[str, Shape] = {
     "search_articles": {"hits": [fields("text", "article_id title excerpt")]},
     "import_articles": {**fields(["text"], "added updated unchanged"), "skipped": ["object"]},
     "delete_article": _deleted("article_id"),
-    "get_report": {"summary": "Figures", "days": ["Figures"], **fields(["object"], "clocks workflows nodes")},
+    "get_report": {"summary": "Figures", "days": ["Figures"], **fields(["object"], "clocks workflows nodes groups?")},
     # Deliveries
     **fields({"mail_server": "MailServer?"}, "get_mail_server set_mail_server remove_mail_server"),
     **fields({"delivered": "bool", "error": "text?"}, "test_mail_server test_subscription"),

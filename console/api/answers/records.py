@@ -242,6 +242,8 @@ _SETTINGS: dict[str, Shape] = {
             for figure in ("median", "p90", "mean", "longest")
         },
         "cost_usd": "number",
+        **fields("int", "rated_good rated_bad"),
+        "good_percent": "number?",
     },
 }
 

@@ -1,5 +1,6 @@
 """Which orchestration and which days."""
 
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
@@ -10,13 +11,24 @@ from django.utils import timezone
 from console.pages import times
 from console.pages.forms import set_choices
 from goals.reports import reading
-from goals.reports.figures import Period, problem_with
+from goals.reports.figures import Grouping, Period, problem_with
 from orchestrations.clock import now_ms
 from orchestrations.models import Orchestration
 from orchestrations.tenancy.models import Workspace
 
 OFFERED_DAYS = (7, 30, 90, 365)
 USUAL_DAYS = 30
+
+
+@dataclass(frozen=True)
+class Split:
+    name: Grouping
+    if_none: str
+
+
+GROUPINGS: dict[str, Split] = {
+    it.name: it for it in (Split("assignee", "Unassigned"), Split("team", "No team"), Split("tag", "No tag"))
+}
 
 
 class DayField(forms.DateField):

@@ -10,6 +10,7 @@ from goals.kernel.state import END_STATUSES
 from goals.reports.figures import DRAFT_ENDS, ClockSums, Counted, NodeSums, Report, Sums, WorkflowSums, percent
 from orchestrations.spec.durations import format_duration
 
+GROUPS_SHOWN = 200
 _COST_STEPS = [step for step in DECIMAL_STEPS if step >= 10**5]  # the least that `usd` shows
 
 
@@ -29,12 +30,17 @@ class Line:
         return ClockSums(self.sums.counts["clocks_met"], self.sums.counts["clocks_breached"])
 
     @property
+    def ratings(self) -> int:
+        return self.sums.counts["rated_good"] + self.sums.counts["rated_bad"]
+
+    @property
     def cost(self) -> str:
         return usd(self.sums.usage.cost_nano_usd)
 
 
 @dataclass(frozen=True)
 class NodeLine:
+    id: str
     sums: NodeSums
     share: str  # of the time at the node that took most
     cost: str
@@ -42,6 +48,7 @@ class NodeLine:
 
 @dataclass(frozen=True)
 class DraftShare:
+    end: str
     count: int
     percent: float
     before: float  # the shares to its left in the bar
@@ -49,6 +56,7 @@ class DraftShare:
 
 @dataclass(frozen=True)
 class WorkflowLine:
+    id: str
     sums: WorkflowSums
 
     @property
@@ -56,7 +64,7 @@ class WorkflowLine:
         """Gives the drafts that were sent unedited, edited and discarded, or nothing if there were none."""
         counts, drafts = [self.sums.counts[end] for end in DRAFT_ENDS], self.sums.drafts
         return [
-            DraftShare(count, percent(count, drafts) or 0, percent(sum(counts[:place]), drafts) or 0)
+            DraftShare(DRAFT_ENDS[place], count, percent(count, drafts) or 0, percent(sum(counts[:place]), drafts) or 0)
             for place, count in enumerate(counts)
             if drafts
         ]
@@ -70,19 +78,26 @@ class WorkflowLine:
 def context_of(report: Report) -> dict[str, object]:
     days = [Line(day, sums) for day, sums in zip(report.period.dates, report.days, strict=True)]
     total = Line(None, report.total())
-    nodes = sorted(report.nodes.values(), key=lambda node: (-node.stays.total_ms, node.title))
-    workflows = sorted(report.workflows.values(), key=lambda it: (-it.drafts, -it.cases, it.title))
-    most_ms = max([1, *(node.stays.total_ms for node in nodes)])
+    nodes = sorted(report.nodes.items(), key=lambda it: (-it[1].stays.total_ms, it[1].title))
+    workflows = sorted(report.workflows.items(), key=lambda it: (-it[1].drafts, -it[1].cases, it[1].title))
+    most_ms = max([1, *(node.stays.total_ms for _, node in nodes)])
     return {
         "report": report,
         "is_empty": not (total.sums.counts or nodes or workflows),
         "total": total,
         "days": days[::-1],
         "clocks": sorted(report.clocks.items()),
-        "nodes": [NodeLine(it, f"{it.stays.total_ms / most_ms:.1%}", usd(it.usage.cost_nano_usd)) for it in nodes],
-        "workflows": [WorkflowLine(it) for it in workflows],
+        "nodes": [
+            NodeLine(name, it, f"{it.stays.total_ms / most_ms:.1%}", usd(it.usage.cost_nano_usd)) for name, it in nodes
+        ],
+        "workflows": [WorkflowLine(*it) for it in workflows],
         "charts": _charts(report, days),
     }
+
+
+def of_groups(groups: dict[str, Sums]) -> dict[str, object]:
+    lines = [(name, Line(None, sums)) for name, sums in list(groups.items())[:GROUPS_SHOWN]]
+    return {"groups": lines, "groups_left_out": len(groups) - len(lines), "is_empty": not lines}
 
 
 def _charts(report: Report, lines: Sequence[Line]) -> dict[str, Chart | None]:

@@ -9,6 +9,7 @@ from decimal import Decimal
 from typing import TypeAlias, get_args
 
 from goals.kernel.values import NANO_PER_USD, Usage
+from goals.reports.facts import GROUPED
 from goals.reports.figures import (
     DRAFT_ENDS,
     ClockSums,
@@ -16,6 +17,7 @@ from goals.reports.figures import (
     Durations,
     NodeSums,
     OfWorkflow,
+    Rated,
     Report,
     Sums,
     WorkflowSums,
@@ -30,13 +32,12 @@ _FORMULA_SIGNS = "=+-@"
 _SEPARATORS = ",;\t\r\n"
 
 
-def as_csv(report: Report, table: str) -> bytes:
+def as_csv(blank: Row, rows: Iterable[Row]) -> bytes:
     """Writes a table as CSV, with the byte order mark without which Excel would not read it as UTF-8."""
-    rows_of, blank = TABLES[table]
     text = io.StringIO()
     writer = csv.writer(text)
     writer.writerow(blank.keys())
-    writer.writerows([_written(cell) for cell in row.values()] for row in rows_of(report))
+    writer.writerows([_written(cell) for cell in row.values()] for row in rows)
     return text.getvalue().encode("utf-8-sig")
 
 
@@ -85,6 +86,21 @@ def _figures(sums: Sums) -> Row:
         **_spread(sums.reply, "reply_"),
         **_spread(sums.resolution, "resolution_"),
         **_spent(sums.usage),
+        **_ratings(sums),
+    }
+
+
+def _ratings(sums: Sums) -> Row:
+    return {**{name: sums.counts[name] for name in get_args(Rated)}, "good_percent": sums.good_percent}
+
+
+def group_row(grouping: str, name: str, sums: Sums) -> Row:
+    return {
+        grouping: name,
+        **{figure: sums.counts[figure] for figure in get_args(Counted) if figure in GROUPED},
+        **_spread(sums.first_reply, "first_reply_"),
+        **_spread(sums.resolution, "resolution_"),
+        **_ratings(sums),
     }
 
 
