@@ -320,4 +320,4 @@ def _announce(decided: Sequence[Decided], woken: set[str]) -> None:
     for _, before, decision, command, _ in decided:
         logs.committed(decision.state.goal_id, decision.ledger.entries)
         if spans := traces.spans():
-            spans.committed(type(command).__name__, before and before.state, decision, traces.caller.get())
+            spans.committed(type(command).__name__, before.state if before else None, decision, traces.caller.get())

@@ -9,7 +9,7 @@ from importlib.metadata import entry_points
 
 from opentelemetry import trace
 from opentelemetry.sdk.resources import SERVICE_NAME, OTELResourceDetector, Resource
-from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace import TracerProvider, sampling
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter
 from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
@@ -71,7 +71,7 @@ class Spans:
         began_ms = at_ms if step is None else step.failures[-1].at_ms if step.failures else step.started_at_ms
         span_id = _attempt_id(state.goal_id, event.run, event.step_id, step) if step and step.lease else None
         more = {"outlast.run": event.run, "outlast.attempt": max(step.attempt if step else 1, 1)}
-        span = self._start(state, f"step {event.step_id}", began_ms, about | more, span_id=span_id)
+        span = self._start(state, f"step {event.step_id}", began_ms, {**about, **more}, span_id=span_id)
         _end(span, at_ms * NS_PER_MS, event.then if isinstance(event, e.StepFailed) else None)
 
     def _start(
@@ -95,7 +95,9 @@ class Spans:
     def _goal_context(self, goal_id: str) -> trace.SpanContext:
         """Derives the goal's own span. A sampler goes by the trace's id, so every process keeps the same goals."""
         trace_id = _number(16, goal_id)
-        is_kept = self.provider.sampler.should_sample(None, trace_id, "goal").decision.is_sampled()
+        is_kept = (
+            self.provider.sampler.should_sample(None, trace_id, "goal").decision is sampling.Decision.RECORD_AND_SAMPLE
+        )
         return trace.SpanContext(trace_id, _number(8, goal_id, "goal"), False, trace.TraceFlags(is_kept))
 
 

@@ -18,7 +18,8 @@ from goals import traces
 # The transaction ahead may be waiting for a lock that the others do not need, so they wait no longer than this for it.
 LONGEST_WAIT_S = 0.025
 
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 @dataclass

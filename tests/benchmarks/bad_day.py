@@ -12,9 +12,10 @@ from contextlib import closing, contextmanager, nullcontext
 
 import httpx
 
-from tests.benchmarks.rig import Client, fan_out
+from tests.benchmarks.peers.common import SENDERS, fan_out
+from tests.benchmarks.rig import Client
 from tests.benchmarks.scale import clone
-from tests.benchmarks.workloads import SENDERS, SLEEPS, run
+from tests.benchmarks.workloads import SLEEPS, run
 from tests.support.definitions import HOUR, compute, desk, one_run, reply, step
 from tests.support.network import Proxy
 from tests.support.outside import Answer, Service, says

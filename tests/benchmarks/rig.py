@@ -3,7 +3,6 @@
 import asyncio
 import itertools
 import json
-import math
 import sqlite3
 import tempfile
 import time
@@ -138,21 +137,3 @@ class Client:
             "/goals", orchestration_id=name, objective="Measure", idempotency_key=str(key), metadata=metadata
         )
         return started["goal"]
-
-
-async def fan_out(count, width, job):
-    gate = asyncio.Semaphore(width)
-
-    async def gated(index):
-        async with gate:
-            return await job(index)
-
-    return await asyncio.gather(*map(gated, range(count)))
-
-
-def percentiles(values_ms):
-    ordered = sorted(values_ms)
-    return {
-        name: round(ordered[math.ceil(rank * len(ordered)) - 1], 1)
-        for name, rank in (("p50_ms", 0.5), ("p99_ms", 0.99), ("max_ms", 1))
-    }

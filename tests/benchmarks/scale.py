@@ -4,8 +4,9 @@ import asyncio
 import sys
 import time
 
-from tests.benchmarks.rig import Client, fan_out, percentiles
-from tests.benchmarks.workloads import PARKED, PARKS, SENDERS, SLEEPS, WAKES, park, run, wake_latency
+from tests.benchmarks.peers.common import PARKED, SENDERS, WAKES, fan_out, percentiles
+from tests.benchmarks.rig import Client
+from tests.benchmarks.workloads import PARKS, SLEEPS, park, run, wake_latency
 
 MANY_PARKED, STREAMS, SIMULTANEOUS = 1_000_000, 500, 10_000
 ARMING_MS_EACH = 8

@@ -15,8 +15,8 @@ from contextlib import ExitStack
 
 import httpx
 
-from tests.benchmarks.rig import fan_out, percentiles
-from tests.benchmarks.workloads import SENDERS, run
+from tests.benchmarks.peers.common import SENDERS, fan_out, percentiles
+from tests.benchmarks.workloads import run
 from tests.support.definitions import desk, reply
 
 TABS, EVENTS_PER_S, CASES = 200, 50, 300

@@ -9,11 +9,28 @@ import multiprocessing
 import os
 import sys
 import time
-import uuid
 
-import outlast_sdk
-
-from tests.benchmarks.rig import BACKENDS, fan_out, installed, percentiles
+from tests.benchmarks.peers.common import (
+    CASES,
+    EVENTS,
+    GOALS,
+    HERD,
+    HERD_LEAD_S,
+    IN_FLIGHT,
+    KILOBYTE,
+    PARKED,
+    PARKED_FOR_S,
+    SENDERS,
+    STAGES,
+    TIMERS,
+    WAKE_PAUSE_S,
+    WAKES,
+    WARM_UP_GOALS,
+    deadlines_s,
+    fan_out,
+    percentiles,
+)
+from tests.benchmarks.rig import BACKENDS, installed
 from tests.support.definitions import (
     DAY,
     compute,
@@ -29,16 +46,9 @@ from tests.support.definitions import (
     timeout,
     work,
 )
+from tests.support.server import PROJECT_DIR
 
-STAGES = ("plan", "execute", "verify", "replan", "redo", "recheck")
-GOALS, WARM_UP_GOALS, IN_FLIGHT = 200, 10, 32
-WAKES, WAKE_PAUSE_S = 100, 0.05
-TIMERS, TIMER_WINDOW_MS, TIMER_LEAD_MS = 500, 5_000, 12_000
-EVENTS, CASES, SENDERS = 1_000, 50, 16
-HERD, HERD_LEAD_MS = 5_000, 45_000
-PARKED = 2_000
-KILOBYTE = {f"part_{place:02}": uuid.uuid4().hex + "-some-more-text" for place in range(16)}
-PARKS = one_run(step("park", wait=signal(timeout=timeout(14 * DAY))), task("go", "woken", after=["park"]))
+PARKS = one_run(step("park", wait=signal(timeout=timeout(PARKED_FOR_S * 1000))), task("go", "woken", after=["park"]))
 SLEEPS = one_run(
     step("sleep", wait={"kind": "timer", "wake_at": {"source": "literal", "value": "{{ input.at_ms }}"}}),
     compute("late_ms", "{{ now_ms - input.at_ms }}", after=["sleep"]),
@@ -55,6 +65,9 @@ def six_workflows(stage):
 
 def task_worker(ports, token, done):
     """A process of its own, made with the SDK. It hands each task's input back, and counts it in `done`."""
+    sys.path.append(str(PROJECT_DIR / "sdk"))
+    import outlast_sdk
+
     os.environ["no_proxy"] = "*"
     worker = outlast_sdk.Worker(outlast_sdk.Client(f"http://127.0.0.1:{ports[-1]}", token))
 
@@ -134,9 +147,9 @@ async def wake(rig):
 
 async def deadlines(rig):
     """How late the step after a timer starts."""
-    client, first_ms = rig.client(), time.time_ns() // 10**6 + TIMER_LEAD_MS
+    client = rig.client()
     name = await client.publish("sleeps", SLEEPS)
-    times_ms = [first_ms + TIMER_WINDOW_MS * index // TIMERS for index in range(TIMERS)]
+    times_ms = [round(at_s * 1000) for at_s in deadlines_s()]
     goals = await fan_out(TIMERS, SENDERS, lambda index: client.start(name, index, {"at_ms": times_ms[index]}))
     assert {goal["status"] for goal in goals} == {"waiting"}
     await asyncio.sleep(times_ms[-1] / 1000 + 3 - time.time())
@@ -146,7 +159,7 @@ async def deadlines(rig):
 
 async def herd(rig):
     """How many deadlines fire a second, when all are due at one instant."""
-    client, at_ms = rig.client(), time.time_ns() // 10**6 + HERD_LEAD_MS
+    client, at_ms = rig.client(), time.time_ns() // 10**6 + HERD_LEAD_S * 1000
     name = await client.publish("sleeps", SLEEPS)
     await fan_out(HERD, SENDERS, lambda index: client.start(name, index, {"at_ms": at_ms}))
     assert time.time() < at_ms / 1000, "They were not all started in time."

@@ -3,6 +3,7 @@
 from unittest import mock
 
 import pytest
+import time_machine
 from django.db import DatabaseError
 
 from goals import engine, shared_commits, tasks
@@ -13,8 +14,9 @@ from goals.workers import batches
 from orchestrations.clock import now_ms
 from orchestrations.tenancy import access
 from tests.effects.helpers import output
-from tests.support.definitions import MINUTE, compute, desk, one_run, step, task, timer
+from tests.support.definitions import MINUTE, compute, desk, one_run, step, task, timeout, timer
 from tests.support.driving import GoalAt
+from tests.support.webhooks import Hook
 
 pytestmark = pytest.mark.usefixtures("each_database")
 
@@ -161,3 +163,16 @@ def test_events_share_a_write_and_leave_new_cases_and_second_events(api):
 
     assert [result is not None for result in done] == [True, True, False, False]
     assert [case.messages()[-1]["text"] for case in (one, other)] == ["Again 0", "Again 1"]
+
+
+def test_a_webhook_delivery_that_came_in_time_wakes_one_goal_of_a_batch(api):
+    hook = Hook(api)
+    name = api.publish(one_run(step("paid", wait=hook.wait(timeout=timeout(MINUTE)))))
+    hook.send({}, "7")
+    goals = [api.start(name, metadata={"id": 7}) for _ in range(2)]
+
+    with time_machine.travel(now_ms() / 1000 + 120):
+        (rows,) = lanes.heads({"timer": 10}, now_ms())[0].values()
+        assert tasks.wake.together(rows) == []
+
+    assert [goal.status() for goal in goals].count("completed") == 1
