@@ -1,6 +1,8 @@
 from typing import Annotated, Literal
 
+from django.core.files.uploadedfile import UploadedFile
 from django.http import HttpResponse
+from django.utils.encoding import force_str
 from ninja import Query, Router
 from pydantic import BeforeValidator, ConfigDict, Field
 
@@ -133,7 +135,12 @@ def _parts(request: ApiRequest) -> tuple[bytes, list[tuple[str, str, bytes]]]:
     if too_large := documents.oversize("The part `event`", events[0].decode(errors="replace"), limits.BODY_BYTES):
         raise InvalidRequest(too_large)
     files = [file for part, sent in request.FILES.lists() if part != "event" for file in sent]
-    return events[0], [(file.name or "", file.content_type or "", file.read()) for file in files]
+    return events[0], [(file.name or "", _type_of(file), file.read()) for file in files]
+
+
+def _type_of(file: UploadedFile) -> str:
+    """Joins again the type and the charset that Django has parted. It leaves the charset as bytes."""
+    return f"{file.content_type or ''}; charset={force_str(file.charset or '', errors='replace')}"
 
 
 @router.post("/updates")
