@@ -8,6 +8,7 @@ from django.conf import settings
 
 from goals import engine
 from goals.deliveries import backlog
+from goals.deliveries.models import Destination
 from goals.kernel.commands import Tick
 from goals.mail import mailboxes, polling
 from goals.reports import keeping
@@ -58,16 +59,13 @@ mail_reply = _kind(
 poll_mailbox = _routine(Routine(mailboxes.POLL, mailboxes.POLLED, polling.poll))
 apply_retention = _routine(Routine(expiry.PASS, expiry.SWITCHED_ON, expiry.take_turn, first_in_ms=expiry.EVERY_MS))
 meet_schedule = _routine(Routine(starting.TIME, starting.SWITCHED_ON, starting.take_turn))
+# A destination has its row only while deliveries are due, so this is not among the routines that all owners have.
+_deliveries = Routine(backlog.TURN, Destination.objects.all(), backlog.take_turn)
+deliver = _kind(backlog.TURN, lambda row: _deliveries.run(row.number))
 
 
 def crew_for(queue: str, threads: int) -> Crew:
     return Crew(queue, {name: kind for name, kind in KINDS.items() if dispatch.queue_of(name) == queue}, threads)
-
-
-@shared_task(name="goals.deliver")
-def deliver(destination_pk: int) -> None:
-    with in_an_outage("Deliveries"):
-        backlog.work_off(destination_pk)
 
 
 @shared_task(name="goals.sweep")

@@ -111,8 +111,9 @@ def send_test(caller: Caller, destination: Destination, address: str = "") -> No
     if destination.kind == Kind.MAIL:
         address = servers.checked_address("to", address)  # a slip of the hand says nothing of the mail server
     rows = Destination.objects.filter(pk=destination.pk)
+    test = Delivery(event_id=f"test_{token}", body=body, address=address)
     try:
-        senders.send(destination, Delivery(event_id=f"test_{token}", body=body, address=address))
+        senders.send(destination, test, servers.server_of(destination.workspace_id))
     except Undelivered as failure:
         rows.update(error=str(failure), failing_since_ms=Coalesce("failing_since_ms", now_ms()))
         backlog.announce(destination)

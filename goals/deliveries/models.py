@@ -189,8 +189,7 @@ class Delivery(models.Model):
     address = models.TextField(blank=True)  # of a mail
     body = models.TextField()
     since_ms = models.BigIntegerField()  # its day of tries runs from here
-    due_at_ms = models.BigIntegerField(null=True)  # while it is leased, the lease's end; none for a dead letter
-    leased = models.BooleanField(db_default=False)
+    due_at_ms = models.BigIntegerField(null=True)  # none for a dead letter
     attempts = models.IntegerField(db_default=0)
     error = models.TextField(blank=True, db_default="")
 
@@ -200,5 +199,4 @@ class Delivery(models.Model):
             models.Index(
                 fields=["destination", "lane", "id"], condition=Q(due_at_ms__isnull=False), name="deliveries_in_a_lane"
             ),
-            models.Index(fields=["destination", "due_at_ms"], condition=Q(leased=True), name="deliveries_leased"),
         ]

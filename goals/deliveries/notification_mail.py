@@ -14,4 +14,4 @@ def switch(workspace: Workspace, *, on: bool) -> None:
     destination = Destination.objects.of(workspace).filter(kind=Kind.MAIL)
     destination.update(is_on=False)
     waiting = Delivery.objects.filter(destination__in=destination, due_at_ms__isnull=False)
-    waiting.update(due_at_ms=None, leased=False, error=SWITCHED_OFF)
+    waiting.update(due_at_ms=None, error=SWITCHED_OFF)

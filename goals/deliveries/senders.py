@@ -9,7 +9,7 @@ from standardwebhooks import Webhook
 from goals import egress
 from goals.deliveries import notices
 from goals.deliveries.failures import Deferred, Rejected, Unconfirmed, failure_of, outside
-from goals.deliveries.models import Delivery, Destination, Kind
+from goals.deliveries.models import Delivery, Destination, Kind, MailServer
 from goals.deliveries.notices import Notice
 from goals.mail import servers
 from orchestrations.clock import now_ms
@@ -19,8 +19,8 @@ TIMEOUT_MS = 15_000
 ANSWER_BYTES = 4_096
 
 
-def send(destination: Destination, delivery: Delivery) -> None:
-    """Returns once it has been taken, or raises `Undelivered`."""
+def send(destination: Destination, delivery: Delivery, server: MailServer | None) -> None:
+    """Returns once it has been taken, or raises `Undelivered`. Only a mail needs the server."""
     if destination.kind == Kind.SUBSCRIPTION:
         _to_subscriber(destination, delivery)
         return
@@ -28,7 +28,7 @@ def send(destination: Destination, delivery: Delivery) -> None:
     if destination.kind == Kind.CHAT:
         with outside():
             _post(vault.unseal(destination.secret), msgspec.json.encode(notices.for_chat(notice)), {})
-    elif server := servers.server_of(destination.workspace_id):
+    elif server:
         try:
             servers.send(server, notices.for_mail(notice, delivery.address, server), TIMEOUT_MS)
         except Unconfirmed as failure:  # each further try might be one more copy

@@ -1,7 +1,7 @@
 """Holds a restored or imported workspace, so that it repeats nothing that its original has done meanwhile.
 
-Work leaves only once it is claimed, and all three claims respect `Workspace.held_since_ms`: of a due row, of a
-delivery and of a task. The kernel knows nothing of it: commands and deadlines go on, and what they cause waits.
+Work leaves only once it is claimed, and both claims respect `Workspace.held_since_ms`: of a due row and of a task.
+The kernel knows nothing of it: commands and deadlines go on, and what they cause waits.
 """
 
 from django.db import transaction
@@ -51,7 +51,7 @@ def release(workspace: Workspace, by: str, *, set_aside: bool = False) -> None:
         if not held.update(held_since_ms=None):
             raise NotHeld("Someone has just released this workspace.")
         if set_aside:
-            waiting_deliveries(workspace).update(due_at_ms=None, leased=False, error=SET_ASIDE)
+            waiting_deliveries(workspace).update(due_at_ms=None, error=SET_ASIDE)
         waiting_deliveries(workspace).update(since_ms=now_ms())  # their day of tries begins now
         aside = ", and set its waiting replies and deliveries aside" if set_aside else ""
         audit.record(workspace, by, f"Released the workspace{aside}")

@@ -54,7 +54,7 @@ class Routine(Generic[M]):
 
     kind: str
     owners: QuerySet[M]  # of a model with a `workspace`. The row of one that has left is deleted when it comes due.
-    work: Callable[[M, HeldRow], Again]
+    work: Callable[[M, HeldRow], Again | None]  # None deletes the row
     first_in_ms: int = 0  # after an import
 
     def run(self, number: int) -> None:

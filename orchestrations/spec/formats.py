@@ -50,6 +50,11 @@ def _times_and_leases_are_in_due_rows(row: Fields) -> None:
     row.pop("leased_until_ms", None)
 
 
+@_from(1, "deliveries.delivery")
+def _its_destination_holds_the_lease(row: Fields) -> None:
+    row.pop("leased", None)
+
+
 @_from(1, "tenancy.connection")
 def _zeroes_stood_for_no_prices(row: Fields) -> None:
     prices = ("input_micro_usd_per_million", "output_micro_usd_per_million")

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from goals import tasks
+from goals.deliveries import backlog
 from goals.deliveries.models import Delivery
 from goals.mail.models import Mailbox
 from goals.models import NO_GOAL, Due
@@ -31,11 +32,9 @@ def counts(api):
 
 def work():
     """Does what the workers would with all that is due."""
-    runners = {"effect": tasks.run_job, "reply": tasks.mail_reply, "mailbox": tasks.poll_mailbox}
-    for row in Due.objects.filter(kind__in=runners):
-        runners[row.kind](row.goal_pk, row.number)
-    for destination_pk in set(Delivery.objects.values_list("destination", flat=True)):
-        tasks.deliver(destination_pk)
+    backlog.hint(Delivery.objects.values_list("destination", flat=True))
+    for row in Due.objects.filter(kind__in=("effect", "reply", "mailbox", backlog.TURN)):
+        tasks.KINDS[row.kind](row.goal_pk, row.number)
 
 
 @pytest.fixture

@@ -1,15 +1,22 @@
+import time
+
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from standardwebhooks import Webhook, WebhookVerificationError
 
+from goals import tasks
 from goals.deliveries import backlog, destinations, feed
 from goals.deliveries.models import Delivery, Destination
 from goals.kernel import events as e
+from goals.models import NO_GOAL, Due
 from goals.store.outgoing import IS_SUBSCRIBED
+from goals.workers.leases import LEASE_MS
+from orchestrations.clock import now_ms
 from orchestrations.tenancy.models import Workspace
 from tests.support.definitions import DAY, HOUR, MINUTE, SECOND, approval, one_run, step
 from tests.support.driving import ok, refusal
+from tests.support.waiting import wait_until
 
 
 @pytest.fixture
@@ -98,7 +105,7 @@ def test_after_a_day_events_are_dead_letters_that_can_be_sent_again(
         case.say(text)
     new_case().say("Other")
     deliver()
-    assert (len(subscriber.asked), destinations.in_trouble(workspace).count()) == (1, 0)
+    assert (len(subscriber.asked), destinations.in_trouble(workspace).count()) == (2, 0)  # one of each case
     pass_time(DAY - MINUTE)
     deliver()
     assert (api.get(path)["subscription"]["waiting"], destinations.in_trouble(workspace).count()) == (4, 1)
@@ -116,20 +123,48 @@ def test_after_a_day_events_are_dead_letters_that_can_be_sent_again(
     assert (api.get(path)["subscription"]["error"], destinations.in_trouble(workspace).count()) == (None, 0)
 
 
-def test_a_failing_subscriber_gets_one_worker_and_a_lost_worker_loses_nothing(
-    new_case, subscribe, subscriber, deliver, pass_time
+@pytest.mark.parametrize(("failing_since_ms", "at_once"), [(None, backlog.MOST_AT_ONCE), (1, 1)])
+def test_a_subscriber_gets_four_at_once_and_one_while_it_fails(
+    new_case, subscribe, subscriber, deliver, failing_since_ms, at_once
 ):
     subscribe("messages")
     for number in range(6):
         new_case().say(f"{number}")
-    pk = Destination.objects.get().pk
-    assert sum(backlog._claim(pk) is not None for _ in range(6)) == backlog.MOST_WORKERS
-    pass_time(backlog.LEASE_MS)
-    Destination.objects.update(failing_since_ms=1)
-    assert sum(backlog._claim(pk) is not None for _ in range(6)) == 1
-    pass_time(backlog.LEASE_MS)
+    Destination.objects.update(failing_since_ms=failing_since_ms)
+    crowds = []
+
+    def answer(_):
+        if not crowds:
+            wait_until(lambda: len(subscriber.asked) >= at_once)
+            time.sleep(0.3)  # for any that should not come
+            crowds.append(len(subscriber.asked))
+        return 200
+
+    subscriber.answer = answer
     deliver()
-    assert sorted(texts(subscriber.received)) == list("012345")
+    assert (crowds[0], sorted(texts(subscriber.received))) == (at_once, list("012345"))
+
+
+def test_a_slow_answer_holds_up_only_its_own_case(new_case, subscribe, subscriber, deliver):
+    subscribe("messages")
+    slow, other = new_case(), new_case()
+    for case, text in ((slow, "Slow"), (slow, "Behind"), *((other, f"{number}") for number in range(6))):
+        case.say(text)
+    subscriber.answer = lambda posted: 200 if texts([posted]) != ["Slow"] or subscriber.wait_for(6) else 500
+    deliver()
+    assert texts(subscriber.received) == [*"012345", "Slow", "Behind"]
+
+
+def test_a_lost_workers_turn_passes_on_once_its_lease_has_run_out(new_case, subscribe, subscriber, pass_time):
+    subscribe("messages")
+    new_case().say("Help")
+    backlog.hint([pk := Destination.objects.get().pk])
+    Due.objects.filter(kind=backlog.TURN).update(lease="lost", leased_until_ms=now_ms() + LEASE_MS)
+    for wait_ms, received in ((0, []), (LEASE_MS, ["Help"])):
+        pass_time(wait_ms)
+        tasks.deliver(NO_GOAL, pk)
+        assert texts(subscriber.received) == received
+    assert not Due.objects.filter(kind=backlog.TURN).exists()
 
 
 def test_a_redirect_is_not_followed(api, subscribe, subscriber):

@@ -109,13 +109,17 @@ def test_writes_go_on_without_redis_and_wakes_and_work_return_with_it(make_probe
     wait_until(lambda: len(notes(client, "beat")) > ticks)
 
 
-def test_deadlines_fire_with_neither_redis_nor_beat(make_server):
-    server = make_server(
-        "postgres", {"REDIS_URL": f"redis://127.0.0.1:{free_port()}/0"}, options=["--web-only"]
-    ).start()
+def test_deadlines_fire_and_events_leave_with_neither_redis_nor_beat(make_server, subscriber):
+    env = {"REDIS_URL": f"redis://127.0.0.1:{free_port()}/0", "OUTLAST_ALLOWED_PRIVATE_HOSTS": "127.0.0.1"}
+    server = make_server("postgres", env, options=["--web-only"]).start()
     server.celery("worker")
+    server.celery("worker", "-Q", "steps")
+    api = Api(server.api())
+    api.do("/subscriptions", url=subscriber.url, events=["goal_ends"])
 
-    Api(server.api()).start(one_run(step("sleep", wait=timer(1_500)))).await_status("completed")
+    api.start(one_run(step("sleep", wait=timer(1_500)))).await_status("completed")
+
+    assert subscriber.wait_for(1)
 
 
 def test_no_request_fails_after_the_database_has_restarted(make_probe, postgres, topic):

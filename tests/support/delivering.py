@@ -4,7 +4,8 @@ import pytest
 
 from goals import tasks
 from goals.deliveries import backlog
-from goals.models import Due
+from goals.deliveries.models import Destination
+from goals.models import NO_GOAL, Due
 from orchestrations.clock import now_ms
 from tests.support.outside import Answer, Service
 from tests.support.programs import free_port
@@ -16,11 +17,14 @@ def deliver(db, settings):
     """Each call sends what is due by now: replies, notifications and events. It allows 127.0.0.1."""
     settings.ALLOWED_PRIVATE_HOSTS = ["127.0.0.1"]
 
+    not_held = Destination.objects.filter(workspace__held_since_ms=None)
+
     def send_what_is_due():
         while due := Due.objects.filter(kind="reply", failures=0, at_ms__lte=now_ms()).order_by("at_ms").first():
             tasks.mail_reply(due.goal_pk, due.number)
-        while destination_pks := backlog.due_destinations():
-            tasks.deliver(destination_pks[0])
+        while destination_pks := [pk for pk in backlog.due_destinations() if not_held.filter(pk=pk).exists()]:
+            backlog.hint(destination_pks)
+            tasks.deliver(NO_GOAL, destination_pks[0])
 
     return send_what_is_due
 
