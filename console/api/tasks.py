@@ -15,6 +15,7 @@ from console.server.responses import LongPoll
 from goals import shared_commits
 from goals.kernel import commands as c
 from goals.kernel import ids
+from goals.kernel.permissions import authorize
 from goals.kernel.refusals import GoalNotFound, InvalidRequest, TaskNotFound
 from goals.kernel.values import NO_USAGE, Usage, to_nano_usd
 from goals.live import topics
@@ -107,6 +108,7 @@ def exchange_tasks(request: ApiRequest, body: Exchange) -> HttpResponse:
     Answers `{results, tasks}`. Each result is what `/complete` would answer, or has its `status`, `error` and `detail`.
     A call that completes anything does not wait for tasks.
     """
+    authorize(request.auth.actor, c.ClaimJob)
     reports = _completed(request, body.completed)
     if body.claim is None:
         return answer({"results": reports, "tasks": []})
