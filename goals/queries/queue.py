@@ -29,14 +29,14 @@ Place: TypeAlias = tuple[int, int]  # a row's value in the column that orders it
 PAGE_CASES = 50
 PREVIEW_CHARS = 300
 
+# Few are at risk or drafted, so they are found by their own index, then sorted. A zero keeps the planner to that.
+_FEW: tuple[View, ...] = ("at_risk", "drafts")
 # What orders a view, where that is not its cases' deadline as their index has it.
 _PLACES: dict[View, Any] = {
     "closed": F("updated_at_ms"),
     "machines": F("updated_at_ms"),
     "snoozed": F("snoozed_until_ms"),
-    # Few are at risk or drafted, so they are found by their own index, then sorted. The zero keeps the planner to that.
-    "at_risk": F("due_at_ms") + 0,
-    "drafts": F("due_at_ms") + 0,
+    **dict.fromkeys(_FEW, F("due_at_ms") + 0),
 }
 
 
@@ -63,7 +63,12 @@ class Selection:
 
 
 def count(caller: Caller, selection: Selection, up_to: int) -> int:
-    return min(up_to, sum(walk.order_by().values("row")[:up_to].count() for walk in _walks(caller, selection)))
+    return min(up_to, sum(_count(walk, selection.view, up_to) for walk in _walks(caller, selection)))
+
+
+def _count(walk: QuerySet[Any], view: View, up_to: int) -> int:
+    """Counts in the order of the walk's index, or SQLite might read all of the workspace's cases by another."""
+    return walk.order_by(*() if view in _FEW else ["place"]).values("row")[:up_to].count()
 
 
 def counts_by_assignee(people: set[tuple[int, str]]) -> dict[tuple[int, str], int]:
@@ -141,7 +146,7 @@ def _rows(caller: Caller, view: View) -> QuerySet[models.Case]:
         "mine": Q(status="open", assignee=name_key(caller.actor.name)),
         "unassigned": Q(status="open", assignee="", is_machine_mail=False),
         "needs_reply": Q(unanswered__gt=0),
-        "drafts": Q(goal__in=waiting.filter(needs__contains="draft")),
+        "drafts": Q(pk__in=waiting.filter(needs__contains="draft").values("case")),
         "at_risk": Q(at_risk_at_ms__lte=now_ms()),
         "escalated": Q(is_escalated=True),
         "snoozed": Q(snoozed_until_ms__isnull=False),
@@ -162,7 +167,7 @@ def _walks(caller: Caller, selection: Selection) -> list[QuerySet[Any]]:
     if having is None:
         return [rows]
     section: Section = "closed_place" if view == "closed" else "open_place"
-    (start, labelled), in_view = having.rarest(section), rows.order_by().values("row")[:FEW_CASES].count()
+    (start, labelled), in_view = having.rarest(section), _count(rows, view, FEW_CASES)
     is_in_same_order = view == "closed" or view not in _PLACES
     if in_view < labelled or (in_view == labelled and not is_in_same_order):
         return [having.passing(rows)]

@@ -217,19 +217,23 @@ def copy(originals, count):
 
 
 def label_copies():
-    from goals.store import labels, sql
+    from django.db import connection
+
+    from goals.store import labels
 
     places = "CASE status WHEN 'open' THEN due_at_ms END, CASE status WHEN 'closed' THEN updated_at_ms END"
-    for name, value, which in [
+    for name, spelled, which in [
         ("orchestration", "support", "TRUE"),
         ("priority", "normal", "TRUE"),
         ("assignee", "admin", "assignee <> ''"),
         ("assignee", "", "assignee = ''"),
-        ("tag", "vip", "id %% 10 = 0"),
+        ("tag", "vip", "id % 10 = 0"),
         ("tag", "rare", f"id < {FIRST_COPY + 60}"),
-        ("team", "Billing", "id %% 2 = 0"),
-        ("field.plan", "gold", "id %% 5 = 0"),
+        ("team", "Billing", "id % 2 = 0"),
+        ("field.plan", "gold", "id % 5 = 0"),
     ]:
-        source = f"SELECT id, workspace_id, %s, %s, {places} FROM goals_case WHERE id >= {FIRST_COPY} AND {which}"
+        kind, value = labels.label(name, spelled)
+        source = f"SELECT id, workspace_id, '{kind}', '{value}', {places} FROM goals_case"
+        source += f" WHERE id >= {FIRST_COPY} AND {which}"
         columns = "case_id, workspace_id, kind, value, open_place, closed_place"
-        sql.run(f"INSERT INTO goals_label ({columns}) {source}", labels.label(name, value))
+        connection.cursor().execute(f"INSERT INTO goals_label ({columns}) {source}")

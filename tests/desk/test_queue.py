@@ -6,6 +6,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from goals.models import Case
 from goals.queries import queue
 from goals.store import search
 from orchestrations.clock import now_ms
@@ -153,3 +154,16 @@ def test_each_view_walks_its_own_index(maya, view, index):
 
     assert f"USING INDEX {index} " in plan
     assert ("TEMP B-TREE" in plan) == (view == "at_risk")
+
+
+@pytest.mark.parametrize("query", [{}, {"view": "drafts"}, {"view": "escalated", "tag": "vip"}])
+def test_no_count_or_page_reads_every_case_of_the_workspace(api, maya, query):
+    opened(api, "a")
+    statements = [sql for sql in queries_of(maya, "/cases", **query) if 'FROM "goals_case"' in sql]
+
+    with connection.cursor() as cursor:
+        steps = [row[-1] for sql in statements for row in cursor.execute(f"EXPLAIN QUERY PLAN {sql}").fetchall()]
+
+    walked = {found[1] for step in steps if (found := re.search(r"INDEX (cases_\w+) \(workspace_id=\?\)", step))}
+    assert walked
+    assert walked <= {index.name for index in Case._meta.indexes if index.condition}
