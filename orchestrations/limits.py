@@ -13,6 +13,8 @@ KEY_CHARS = 256  # idempotency keys, case keys, event ids, and the ids that auth
 LINE_CHARS = 2_000  # a subject, an author
 REFERENCE_CHARS = 4_096  # an artifact's path or digest
 REASON_CHARS = 10_000
+MARKDOWN_CHARS = 50_000  # of a reply, which is rendered whenever it is shown
+FOLLOWING_UPDATES = 20  # that go with one reply
 
 NODES = 500  # also the steps of a workflow
 EDGES = 2_000

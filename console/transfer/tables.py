@@ -76,6 +76,7 @@ EXPORTED = [
     Table("orchestrations.orchestration"),
     Table("orchestrations.version", "orchestration__workspace"),
     Table("goals.savedtab"),
+    Table("goals.savedreply"),
     Table("goals.customer"),
     Table(CASE, without=("goal_id",)),  # which is its newest
     Table("changes.savedscript", "orchestration__workspace"),

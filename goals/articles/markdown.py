@@ -25,11 +25,14 @@ def html_of(body: str) -> str:
 
 def text_of(body: str, *, with_addresses: bool = False) -> str:
     """Returns an article without its markup. Only links that a customer can follow may keep their addresses."""
-    tokens = _PARSER.parse(body)
+    return text_from(_PARSER.parse(body), with_addresses=with_addresses)
+
+
+def text_from(tokens: list[Token], *, with_addresses: bool, quote_mark: str = "") -> str:
     for token in tokens:
         if token.children:  # flattened first: the parser bounds the depth of blocks, and not that of emphasis
             token.content, token.children = _inline(token, with_addresses), None
-    return "\n\n".join(filter(None, map(_block, SyntaxTreeNode(tokens).children)))
+    return "\n\n".join(filter(None, (_block(node, quote_mark) for node in SyntaxTreeNode(tokens).children)))
 
 
 def split_title(body: str) -> tuple[str, str]:
@@ -52,10 +55,12 @@ def _unless_a_dead_link(_tag: str, attribute: str, value: str) -> str | None:
     return None if attribute == "href" and not (_OUTSIDE.match(value) or value.startswith("/articles/")) else value
 
 
-def _block(node: SyntaxTreeNode) -> str:
+def _block(node: SyntaxTreeNode, quote_mark: str) -> str:
     if node.token:
         return node.content.rstrip()
-    parts = [_block(child) for child in node.children]
+    parts = [_block(child, quote_mark) for child in node.children]
+    if node.type == "blockquote":
+        return textwrap.indent("\n".join(parts), quote_mark)
     if node.type.endswith("_list"):
         for place, part in enumerate(parts):
             mark = f"{int(node.attrs.get('start', 1)) + place}. " if node.type == "ordered_list" else "- "

@@ -8,7 +8,7 @@ from email.mime.base import MIMEBase
 from email.utils import formataddr
 from typing import Literal
 
-from django.core.mail import EmailMessage
+from django.core.mail import EmailMessage, EmailMultiAlternatives
 
 from goals.deliveries.failures import Rejected
 from goals.mail import addresses
@@ -46,6 +46,7 @@ class Letter:
     files: tuple[File, ...] = ()
     cc: tuple[str, ...] = ()  # plain addresses
     is_id_replaced: bool = False  # by the service that sends it
+    html: str = ""  # the same as `text`, for mail programs that show it
 
 
 def new_message_id(from_address: str) -> str:
@@ -70,7 +71,9 @@ def composed(letter: Letter) -> EmailMessage:
     if letter.auto_submitted:
         headers |= {"Auto-Submitted": letter.auto_submitted, "X-Auto-Response-Suppress": "OOF, AutoReply"}
     sender = formataddr((_line(letter.from_name), letter.from_address))
-    message = EmailMessage(_line(letter.subject), letter.text, sender, [to], cc=letter.cc, headers=headers)
+    message = EmailMultiAlternatives(_line(letter.subject), letter.text, sender, [to], cc=letter.cc, headers=headers)
+    if letter.html:
+        message.attach_alternative(f'<div dir="auto">{letter.html}</div>', "text/html")
     for file in letter.files:
         message.attach(_part(file))
     return message

@@ -66,7 +66,8 @@ def _without_templates(body: bytes) -> bytes:
     """Escapes the braces in a request to SparkPost, which takes the text and headers of any mail for a template."""
     request = json.loads(body)
     content = request["content"]
-    content |= {name: _escaped(content[name]) for name in ("subject", "text", "from", "headers") if name in content}
+    templates = ("subject", "text", "html", "from", "headers")
+    content |= {name: _escaped(content[name]) for name in templates if name in content}
     return json.dumps(request).encode()
 
 

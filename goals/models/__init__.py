@@ -21,6 +21,7 @@ from goals.models.goals import (
     Snapshot,
     Value,
 )
+from goals.models.saved_replies import SavedReply
 from goals.models.tallies import CountedGoal, GoalTerms, Tally
 
 __all__ = [
@@ -42,6 +43,7 @@ __all__ = [
     "Receipt",
     "Record",
     "RefreshedFormat",
+    "SavedReply",
     "SavedTab",
     "SearchText",
     "Snapshot",

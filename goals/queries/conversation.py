@@ -8,6 +8,7 @@ from django.db.models import Q
 
 from goals import models
 from goals.kernel import events as e
+from goals.kernel import ids
 from goals.kernel.case_state import Attachment, Message
 from goals.kernel.commands import IdempotencyKey, Outcome
 from goals.kernel.events import Entry
@@ -76,6 +77,15 @@ def outcome_under(view: GoalView, key: str) -> Outcome | None:
     """Finds what came of the update that was made with this idempotency key, if one was."""
     receipt = reading.receipt(view.case.details.case_id, IdempotencyKey("updates", key, ""))
     return receipt.outcome if receipt else None
+
+
+def last_imported_seq(view: GoalView) -> int:
+    """Finds where the history from another system ends. A customer who writes later opens the next generation."""
+    details = view.case.details
+    if details.imported is None:
+        return 0
+    first = models.Goal.objects.filter(goal_id=ids.goal_of_case(details.case_id, 1)).values("pk")
+    return case_queries.conversation(view).filter(goal_pk__in=first).values_list("seq", flat=True).last() or 0
 
 
 def files_of(view: GoalView, seq: int) -> list[Attachment]:

@@ -18,8 +18,13 @@ from orchestrations.spec.documents import Json
 NAMES = ("goal", "input", "steps", "case", "customer", "now_ms")
 ARGUMENTS = "arguments"  # of a model's call
 OF_AN_ITEM = ("item", "index")
+SENDER = "me"
 # Names that are in scope only in some places, each with those places.
-OCCASIONAL = {ARGUMENTS: "a tool's `approval` and `action`", **dict.fromkeys(OF_AN_ITEM, "a step with `for_each`")}
+OCCASIONAL = {
+    ARGUMENTS: "a tool's `approval` and `action`",
+    **dict.fromkeys(OF_AN_ITEM, "a step with `for_each`"),
+    SENDER: "a saved reply",
+}
 
 # Gives the value of a name. Where fields are listed only those are needed, which spares loading the others.
 Scope: TypeAlias = Callable[[str, frozenset[str] | None], Json]

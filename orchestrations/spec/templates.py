@@ -119,9 +119,11 @@ class Filler:
         except documents.NotJson as error:
             raise ExpressionError(source, str(error).removesuffix(".")) from None
 
-    def text(self, template: str) -> str:
-        pieces = enumerate(_pieces(template))
-        return "".join(documents.as_text(self._evaluate(piece)) if place % 2 else piece for place, piece in pieces)
+    def text(self, template: str, escaped: Callable[[str], str] = str) -> str:
+        return "".join(
+            escaped(documents.as_text(self._evaluate(piece))) if place % 2 else piece
+            for place, piece in enumerate(_pieces(template))
+        )
 
     def url(self, template: str) -> str:
         """Fills a URL. A value may give the start of the URL. Anywhere else it cannot leave the part that it fills."""

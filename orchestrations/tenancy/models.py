@@ -59,6 +59,7 @@ class Membership(models.Model):
     workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="memberships")
     user = models.ForeignKey(User, models.CASCADE, related_name="memberships")
     role = models.CharField(max_length=20, choices=[(role.value, role.value) for role in Role])
+    signature = models.TextField(blank=True, default="", db_default="")  # Markdown, under their replies
 
     objects = WorkspaceQuerySet.as_manager()
 

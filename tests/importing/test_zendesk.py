@@ -183,6 +183,17 @@ def test_later_mail_reopens_the_case_with_a_fresh_clock_and_only_that_is_reporte
     assert counted & {"started", "reopened", "messages", "first_reply", "resolution"} == {"reopened", "messages"}
 
 
+def test_only_what_comes_after_the_import_says_whether_its_sender_is_verified(door, load, case):
+    load(ndjson(ticket(comments=[ASKED, ANSWERED, AGAIN])))
+    client, path = Client(), f"/cases/{case.record()['case_id']}"
+    client.force_login(access.find_member("acme", "admin").user)
+    assert "verified" not in client.get(path).text
+
+    door.send(mail("Hello?", references="<asked@example.com>"))
+
+    assert client.get(path).text.count("Sender not verified") == 1
+
+
 def test_a_later_export_adds_notes_to_a_case_that_has_gone_on_here(load, case, pass_time, outlast):
     load(ndjson(ticket()))
     case.say("Hello?")

@@ -18,14 +18,14 @@ from console.pages.responses import done
 from console.server.responses import Pieces
 from goals import engine
 from goals.kernel import commands as c
-from goals.kernel.case_state import Message
+from goals.kernel.case_state import Attachment, Message
 from goals.mail import addresses, originals
 from goals.mail.models import Mail
 from goals.mail.reading.charsets import decoded
 from goals.mail.reading.parse import read_mail
-from goals.queries import case_queries
+from goals.queries import case_queries, conversation
 from goals.queries.goal_queries import GoalView
-from orchestrations.spec.case_policy import AUTOMATIC, MESSAGE
+from orchestrations.spec.case_policy import AUTOMATIC, MESSAGE, NOTE, REPLY
 from orchestrations.spec.updates import FromPerson
 from orchestrations.tenancy.actor import Role
 
@@ -49,16 +49,22 @@ def footers(view: GoalView, messages: Sequence[Message]) -> dict[int, SafeString
     """Renders what is known of each sender, and for a mail its pictures, its history and the way to its original."""
     by_seq = {message.seq: message for message in messages}
     mails = {mail.seq: mail for mail in originals.all_of(view).filter(seq__in=by_seq)}
+    imported_seq = conversation.last_imported_seq(view)
     # Where no reply is mailed, nobody asks whose address this is.
-    others = [one for one in messages if one.type == MESSAGE and view.case.details.requester]
+    others = [one for one in messages if one.type == MESSAGE and view.case.details.requester and one.seq > imported_seq]
+    others += [one for one in messages if one.type in (REPLY, NOTE) and _pictures(one)]
     return {
-        seq: render_to_string("mail/footer.html", _about(view, by_seq[seq], mails.get(seq)))
+        seq: render_to_string("mail/footer.html", _about(view, by_seq[seq], mails.get(seq), seq <= imported_seq))
         for seq in {*mails, *(message.seq for message in others)}
     }
 
 
-def _about(view: GoalView, message: Message, mail: Mail | None) -> dict[str, object]:
-    pictures = [file for file in message.attachments if mail and file.content_type in _PICTURE_TYPES]
+def _pictures(message: Message) -> list[Attachment]:
+    return [file for file in message.attachments if file.content_type in _PICTURE_TYPES]
+
+
+def _about(view: GoalView, message: Message, mail: Mail | None, is_imported: bool) -> dict[str, object]:
+    pictures = _pictures(message) if mail or message.type in (REPLY, NOTE) else []
     may_act = view.actor.at_least(Role.OPERATOR) and view.state.cursor == view.stored.state.cursor
     is_latest = message.seq > view.case.tally.last_message_seq and not view.case.superseded
     is_reachable = bool(message.author) and not addresses.is_daemon(message.author or "")
@@ -66,6 +72,7 @@ def _about(view: GoalView, message: Message, mail: Mail | None) -> dict[str, obj
         "case_id": view.case.details.case_id,
         "message": message,
         "mail": mail,
+        "is_imported": is_imported,
         "headers": message.payload.get("mail") if mail and isinstance(message.payload, dict) else None,
         "pictures": pictures[:PICTURES_SHOWN],
         "may_be_a_person": message.type == AUTOMATIC and may_act and is_latest and is_reachable,

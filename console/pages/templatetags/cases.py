@@ -1,11 +1,19 @@
 """Tags and filters for the case page."""
 
 from django import template
+from django.utils.safestring import SafeString, mark_safe
 
+from goals.answering import markdown
 from goals.queries.conversation import PAGE_MESSAGES
 from orchestrations.spec.durations import HOUR_MS, MINUTE_MS, format_duration
 
 register = template.Library()
+register.filter("as_markdown", markdown.from_plain)
+
+
+@register.filter
+def reply_html(text: str) -> SafeString:
+    return mark_safe(markdown.html_of(text))  # noqa: S308 - nh3 has cleaned it
 
 
 @register.filter
