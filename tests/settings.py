@@ -18,3 +18,4 @@ from console.settings import DATABASES  # noqa: E402
 
 DATABASES["default"]["OPTIONS"]["init_command"] += "; PRAGMA synchronous=OFF"
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+WHITENOISE_AUTOREFRESH = True  # or each client of each test would index all the static files

@@ -1,16 +1,26 @@
 """Fixtures for running servers. Each has a database of its own, copied from one that is already migrated."""
 
 import fcntl
+import hashlib
 import shutil
 import uuid
 from functools import cached_property
 
 import pytest
 
+from tests.support.admitting import AdmittingServer
 from tests.support.programs import Postgres, Redis
-from tests.support.server import Server
+from tests.support.server import PROJECT_DIR, Server
 
 BACKENDS = ["sqlite", "postgres"]
+# A migrated database is kept from one run to the next, until one of these changes.
+SCHEMA_SOURCES = (
+    *(f"{package}/**/migrations/*.py" for package in ("console", "goals", "orchestrations")),
+    "console/database/**/*.py",
+    "console/management/commands/migrate.py",
+    "console/settings.py",
+    "requirements.lock",
+)
 
 
 @pytest.fixture(scope="session")
@@ -32,8 +42,8 @@ def redis(tmp_path_factory):
 class Installer:
     """PostgreSQL and Redis are asked for only when a test needs them, so the others run where they are missing."""
 
-    def __init__(self, fixture, new_folder, run_dir):
-        self._fixture, self._new_folder, self._run_dir = fixture, new_folder, run_dir
+    def __init__(self, fixture, new_folder, kept_dir):
+        self._fixture, self._new_folder, self._kept_dir = fixture, new_folder, kept_dir
 
     def install(self, backend="sqlite", env=None, options=()):
         """A server that is not started yet. "postgres" comes with Redis; "empty" has no database yet."""
@@ -42,7 +52,11 @@ class Installer:
             postgres = self._fixture("postgres")
             database = postgres.new_database(self.postgres_template)
             shared = {"DATABASE_URL": postgres.url(database), "REDIS_URL": self._fixture("redis").new_url()}
-        server = Server(self._new_folder("server"), shared | (env or {}), options, warm=True)
+        folder, env = self._new_folder("server"), shared | (env or {})
+        if backend == "empty":
+            return Server(folder, env, options, warm=True)
+        blocker = self._fixture("django_db_blocker")
+        server = AdmittingServer(folder, env, options, database_url=shared.get("DATABASE_URL"), blocker=blocker)
         if backend == "sqlite":
             shutil.copytree(self.sqlite_template, server.data_dir)
         return server
@@ -69,19 +83,21 @@ class Installer:
         return server
 
     def _made_once(self, name, make):
-        """Gives the file or folder that `make` returns, which only the first of a run's processes to ask makes."""
-        with (self._run_dir / f"{name}.lock").open("w") as lock:
+        """Gives the file or folder that `make` returns, which only the first process to ask makes."""
+        with (self._kept_dir / f"{name}.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            if not (path := self._run_dir / name).exists():
-                make().rename(path)
+            if not (path := self._kept_dir / name).exists():
+                shutil.move(make(), arriving := self._kept_dir / uuid.uuid4().hex)
+                arriving.rename(path)
         return path
 
 
 @pytest.fixture(scope="session")
-def installer(request, tmp_path_factory, worker_id):
-    own_dir = tmp_path_factory.getbasetemp()
-    run_dir = own_dir if worker_id == "master" else own_dir.parent
-    return Installer(request.getfixturevalue, tmp_path_factory.mktemp, run_dir)
+def installer(request, tmp_path_factory):
+    sources = sorted(path for pattern in SCHEMA_SOURCES for path in PROJECT_DIR.glob(pattern))
+    digest = hashlib.sha256(b"".join(path.name.encode() + path.read_bytes() for path in sources)).hexdigest()
+    (kept_dir := PROJECT_DIR / ".pytest_cache" / "d" / f"migrated-{digest[:16]}").mkdir(parents=True, exist_ok=True)
+    return Installer(request.getfixturevalue, tmp_path_factory.mktemp, kept_dir)
 
 
 @pytest.fixture

@@ -122,11 +122,11 @@ class Server:
         """The user is named for the role, unless you say otherwise."""
         member = _member_options(role, workspace, user)
         if member not in self._tokens:
-            self._tokens[member] = self.manage("create_token", *member)
+            self._tokens[member] = self._admit("create_token", *member)
         return self._tokens[member]
 
     def login_path(self, role="admin", workspace="acme", user=None):
-        return self.manage("login_link", *_member_options(role, workspace, user))
+        return self._admit("login_link", *_member_options(role, workspace, user))
 
     def client(self, **options):
         """An anonymous client, which is closed with the server."""
@@ -137,6 +137,9 @@ class Server:
         """A client whose paths start after /api."""
         headers = {"Authorization": f"Bearer {self.token(role, workspace, user)}"}
         return self.client(base_url=f"{self.url}/api", headers=headers)
+
+    def _admit(self, *arguments):
+        return self.manage(*arguments)
 
     def _spawn(self, *arguments, cold=False):
         with self._log_path.open("a") as log:
