@@ -292,7 +292,7 @@ def _stage(writes: sql.Writes, decided: Decided) -> set[str]:
     was_due, is_due = agenda(before.state) if before else [], agenda(state)
     woken = set(map(dispatch.topic_of, due.reconcile(writes, keys, was_due, is_due, now_ms())))
     if decided.is_change:
-        writing.save(writes, keys, decision, is_new=before is None)
+        writing.save(writes, keys, decision, before.state if before else None)
     offers = (new for new in is_due if new.kind == "task" and new.ready and new not in was_due)
     woken |= {topics.queue(keys.workspace_pk, new.queue) for new in offers}
     if decision.ledger.entries:

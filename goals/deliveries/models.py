@@ -137,7 +137,8 @@ class Contact(models.Model):
     """Where a member's notifications are mailed. It is the workspace's own, since an account may be in several."""
 
     membership = models.OneToOneField(Membership, models.CASCADE, primary_key=True, related_name="+")
-    address = models.TextField(blank=True)
+    address = models.TextField(blank=True, null=True)  # noqa: DJ001 - none for the account's, and blank for no mail
+    wants_personal_mail = models.BooleanField(db_default=False)  # for assignments, mentions and customers' messages
 
 
 class Kind(models.TextChoices):

@@ -79,6 +79,7 @@ def for_mail(notice: Notice, address: str, server: MailServer) -> Letter:
 
 def addresses_of(members: list[Membership]) -> dict[int, str]:
     """Returns each member's address for this workspace, or else the account's. Those with neither are left out."""
-    chosen = dict(Contact.objects.filter(membership__in=members).values_list("membership", "address"))
+    contacts = Contact.objects.filter(membership__in=members, address__isnull=False)
+    chosen = dict(contacts.values_list("membership", "address"))
     found = {one.pk: chosen.get(one.pk, plain_address(one.user.email or one.user.username)) for one in members}
     return {pk: address for pk, address in found.items() if address}

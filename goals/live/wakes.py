@@ -1,7 +1,8 @@
 """Tells whoever waits on a topic that it is worth reading the database again.
 
 A wake carries no data and may be lost or repeated: those who wait also look by themselves now and then.
-Wakes always reach this process, and with Redis every other process too.
+Wakes always reach this process, and with Redis every other process too. News that may as well be lost
+goes to the other processes the same way.
 """
 
 import json
@@ -13,6 +14,7 @@ import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from itertools import product
 from typing import Any
 
 from django.conf import settings
@@ -21,21 +23,36 @@ RETRY_S = 1.0
 GATHER_S = 0.02  # after each message, so that a busy process sends many wakes in one
 REDIS_TIMEOUT_S = 2.0
 PING_AFTER_S = 2.0
+_NEWS = "news:"
 
 logger = logging.getLogger(__name__)
 
 _lock = threading.Lock()
 _listeners: dict[str, set[Callable[[], None]]] = {}
+_overhearing: list[Callable[[str], None]] = []
 
 
 def wake(topics: Iterable[str]) -> None:
     """Wakes whoever waits on these topics. Call it after a commit, from any thread. It never waits for Redis."""
     unique = set(topics)
     _wake_here(unique)
-    if unique and settings.REDIS_URL:
+    _send(unique)
+
+
+def tell_other_processes(news: str) -> None:
+    _send({_NEWS + news})
+
+
+def overhear(listener: Callable[[str], None]) -> None:
+    """Calls `listener` with what other processes tell, in no certain order. It must be quick."""
+    _overhearing.append(listener)
+
+
+def _send(topics: set[str]) -> None:
+    if topics and settings.REDIS_URL:
         with _lock:
             relay = _relay(settings.REDIS_URL, os.getpid())
-        relay.send(unique)
+        relay.send(topics)
 
 
 @contextmanager
@@ -129,6 +146,9 @@ class _Relay:
             origin, *topics = json.loads(data)
             if origin != self._origin:
                 _wake_here(topics)
+                for topic, listener in product(topics, _overhearing):
+                    if topic.startswith(_NEWS):
+                        listener(topic.removeprefix(_NEWS))
 
 
 def _next_message(subscription: Any) -> Any:

@@ -180,6 +180,14 @@ class Gate(models.Model):
     objects = WorkspaceQuerySet.as_manager()
 
 
+class Occasion(models.TextChoices):
+    """Why a notification is personal. Opening its case marks such a one as read."""
+
+    ASSIGNMENT = "assignment"
+    MENTION = "mention"
+    MESSAGE = "message"
+
+
 class Notification(OfGoal):
     id = models.BigAutoField(primary_key=True)
     workspace = models.ForeignKey(Workspace, models.CASCADE, db_index=False)
@@ -187,6 +195,7 @@ class Notification(OfGoal):
     to = models.TextField(blank=True)  # a user or a team. One that matches nobody is for the workspace's admins.
     text = models.TextField()
     escalation = models.BooleanField()
+    occasion = models.CharField(max_length=16, choices=Occasion, blank=True, db_default="")
     created_at_ms = models.BigIntegerField()
 
     objects = WorkspaceQuerySet.as_manager()

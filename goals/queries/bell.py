@@ -30,3 +30,13 @@ def mark_read(caller: Caller, first_pk: int, last_pk: int) -> None:
     with transaction.atomic():
         items(caller).filter(is_read=False, notification__gte=first_pk, notification__lte=last_pk).update(is_read=True)
     wakes.wake([topics.workspace(caller.workspace.pk)])
+
+
+def mark_case_read(caller: Caller, case_id: str) -> None:
+    """Marks a case's personal notifications as read. It writes nothing, and wakes nobody, if there are none."""
+    rows = items(caller).filter(is_read=False)
+    of_case = rows.filter(notification__goal__case__case_id=case_id).exclude(notification__occasion="")
+    if pks := list(of_case.values_list("notification", flat=True)):
+        with transaction.atomic():
+            rows.filter(notification__in=pks).update(is_read=True)
+        wakes.wake([topics.workspace(caller.workspace.pk)])

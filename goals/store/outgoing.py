@@ -18,6 +18,7 @@ from goals.mail import copies
 from goals.queries.recipients import is_same_addressee, recipients
 from goals.store import sql
 from goals.store.rows import Columns, GoalKeys
+from orchestrations.tenancy.models import Membership
 
 # Asked in the statement that writes a goal's rows, so a workspace without subscriptions pays no statement for them.
 IS_SUBSCRIBED = "SELECT EXISTS (SELECT 1 FROM deliveries_destination WHERE workspace_id = %s AND kind = 'subscription')"
@@ -39,24 +40,46 @@ def queue_deliveries(keys: GoalKeys, state: State, ledger: Ledger, *, subscribed
         Destination(pk=pk, kind=kind, audience=audience, events=msgspec.json.decode(events))
         for pk, kind, audience, events in sql.run(statement, [keys.workspace_pk])
     ]
+    _queue(
+        [
+            _delivery(destination.pk, state, entry, event_type, address, body)
+            for entry, event_type in wanted
+            for destination in destinations
+            for address, body in _bodies(destination, keys, state, ledger, entry, event_type)
+        ]
+    )
+
+
+def queue_personal_mail(keys: GoalKeys, state: State, entry: Entry, news: e.Notified, people: list[Membership]) -> None:
+    """Mails an assignment, a mention or a customer's message to those of the people who have chosen that."""
+    statement = """
+        SELECT membership_id, destination.id FROM deliveries_contact, deliveries_destination destination
+        WHERE workspace_id = %s AND kind = 'mail' AND is_on AND wants_personal_mail AND membership_id IN {}
+    """
+    places, member_pks = sql.among([one.pk for one in people])
+    if willing := dict[int, int](sql.run(statement.format(places), [keys.workspace_pk, *member_pks])):
+        mails = _mails(notices.notice_of(state, news), [one for one in people if one.pk in willing])
+        (destination_pk,) = set(willing.values())
+        _queue([_delivery(destination_pk, state, entry, news.name, *mail) for mail in mails])
+
+
+def _delivery(destination_pk: int, state: State, entry: Entry, event_type: str, address: str, body: str) -> Columns:
     # A case's generations share a lane, so that its close arrives before its reopening.
     lane = state.case.details.case_id if state.case else state.goal_id
-    deliveries: list[Columns] = [
-        {
-            "destination_id": destination.pk,
-            "lane": f"{lane} {address}".strip(),
-            "event_id": f"{state.goal_id}_{entry.cursor}",
-            "event_type": event_type,
-            "goal_id": state.goal_id,
-            "address": address,
-            "body": body,
-            "since_ms": entry.at_ms,
-            "due_at_ms": entry.at_ms,
-        }
-        for entry, event_type in wanted
-        for destination in destinations
-        for address, body in _bodies(destination, keys, state, ledger, entry, event_type)
-    ]
+    return {
+        "destination_id": destination_pk,
+        "lane": f"{lane} {address}".strip(),
+        "event_id": f"{state.goal_id}_{entry.cursor}",
+        "event_type": event_type,
+        "goal_id": state.goal_id,
+        "address": address,
+        "body": body,
+        "since_ms": entry.at_ms,
+        "due_at_ms": entry.at_ms,
+    }
+
+
+def _queue(deliveries: list[Columns]) -> None:
     sql.insert("deliveries_delivery", deliveries)
     if deliveries:
         transaction.on_commit(partial(backlog.hint, {row["destination_id"] for row in deliveries}), robust=True)
@@ -72,10 +95,14 @@ def _bodies(
     elif isinstance(event := entry.event, e.Notified):
         notice = notices.notice_of(state, event)
         if destination.kind == Kind.MAIL:
-            for address in dict.fromkeys(notices.addresses_of(recipients(keys.workspace_pk, event.to)).values()):
-                yield address, msgspec.json.encode(replace(notice, token=secrets.token_hex(16))).decode()
+            yield from _mails(notice, recipients(keys.workspace_pk, event.to))
         elif not destination.audience or is_same_addressee(keys.workspace_pk, destination.audience, event.to):
             yield "", msgspec.json.encode(notice).decode()
+
+
+def _mails(notice: notices.Notice, members: list[Membership]) -> Iterator[tuple[str, str]]:
+    for address in dict.fromkeys(notices.addresses_of(members).values()):
+        yield address, msgspec.json.encode(replace(notice, token=secrets.token_hex(16))).decode()
 
 
 def track_replies(keys: GoalKeys, requester: str, ledger: Ledger) -> None:

@@ -13,8 +13,7 @@ from goals.kernel.commands import IdempotencyKey, Receipt
 from goals.kernel.decide import Decision
 from goals.kernel.ledger import Ledger
 from goals.kernel.state import State, Wait
-from goals.queries.recipients import recipients
-from goals.store import customers, labels, memories, outgoing, rows, search, sql
+from goals.store import customers, labels, memories, notifications, outgoing, rows, search, sql
 from goals.store.rows import GoalKeys
 from goals.store.sql import Writes
 from goals.webhooks import pending_deliveries
@@ -80,12 +79,13 @@ def _goal_row(keys: GoalKeys, state: State, start: IdempotencyKey | None, standa
     }
 
 
-def save(writes: Writes, keys: GoalKeys, decision: Decision, *, is_new: bool) -> None:
+def save(writes: Writes, keys: GoalKeys, decision: Decision, before: State | None) -> None:
     """Adds a decision's rows to the writes. `send` does the rest."""
     state, ledger = decision.state, decision.ledger
     if ledger.entries:
         _append(writes, keys, state, ledger)
-    if not is_new:
+        notifications.ring(keys, before, state, ledger)
+    if before is not None:
         columns = {"state": codec.encode(state), "fault": "", **rows.goal_columns(state)}
         if ledger.entries:
             columns["is_counted"] = False
@@ -140,9 +140,6 @@ def _append(writes: Writes, keys: GoalKeys, state: State, ledger: Ledger) -> Non
     if state.cursor // SNAPSHOT_EVERY > (ledger.entries[0].cursor - 1) // SNAPSHOT_EVERY:
         folded = codec.encode(structs.replace(state, renewals={}))
         writes.insert("goals_snapshot", [mine | {"cursor": state.cursor, "state": folded}])
-    for entry in ledger.entries:
-        if isinstance(entry.event, e.Notified):
-            _notify(keys, entry, entry.event)
     if state.case and keys.case_pk is not None:
         _converse(writes, keys.case_pk, keys.goal_pk, ledger)
         memories.save(writes, keys.case_pk, state.case, ledger)
@@ -152,15 +149,6 @@ def _append(writes: Writes, keys: GoalKeys, state: State, ledger: Ledger) -> Non
             whose = customers.changed_columns(writes, keys, state, ledger)
             writes.update("goals_case", keys.case_pk, mine | whose | rows.case_columns(state, state.case))
             labels.save(writes, keys, state, state.case, ledger)
-
-
-def _notify(keys: GoalKeys, entry: e.Entry, event: e.Notified) -> None:
-    place = {"goal_id": keys.goal_pk, "workspace_id": keys.workspace_pk, "cursor": entry.cursor}
-    notice = {**place, "created_at_ms": entry.at_ms, **structs.asdict(event)}
-    ((notification_pk,),) = sql.insert("goals_notification", [notice], "RETURNING id")
-    unread = {"notification_id": notification_pk, "is_read": False}
-    members = recipients(keys.workspace_pk, event.to)
-    sql.insert("goals_bellitem", [{"membership_id": member.pk, **unread} for member in members])
 
 
 def _index(writes: Writes, workspace_pk: int, case_pk: int, details: Details, ledger: Ledger) -> None:
