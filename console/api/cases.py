@@ -6,11 +6,13 @@ from django.utils.encoding import force_str
 from ninja import Query, Router
 from pydantic import BeforeValidator, ConfigDict, Field
 
+from console.accounts.links import absolute
 from console.api.http import ApiRequest, Limit, Position, answer, clamped, read
 from console.api.wire.deliveries import message_records
 from console.downloads import download
 from console.server.responses import Pieces
 from goals import engine, opening, shared_commits
+from goals.deliveries import rating_links
 from goals.kernel import commands as c
 from goals.kernel.case_state import Attachment
 from goals.kernel.refusals import InvalidRequest
@@ -24,6 +26,7 @@ from orchestrations.spec import documents, updates
 from orchestrations.spec.case_policy import MESSAGE, Priority
 from orchestrations.spec.documents import Json
 from orchestrations.spec.shapes import Instant, Key, Line, Shape
+from orchestrations.tenancy.actor import Role
 
 router = Router()
 
@@ -205,7 +208,11 @@ def list_messages(request: ApiRequest, case_id: str, after: Position = 0, limit:
     """Answers `{messages, count}`: those after the `seq` given, oldest first."""
     view = case_queries.case(request.auth, case_id)
     messages = case_queries.messages_in(case_queries.conversation(view).filter(seq__gt=after)[: clamped(limit, 1_000)])
-    return answer({"messages": message_records(view.stored.keys, messages), "count": len(messages)})
+    records = message_records(view.stored.keys, messages)
+    for record, message in zip(records, messages, strict=True):
+        if message.asks_rating and request.auth.actor.at_least(Role.SERVICE):  # a viewer could rate with it
+            record["rating_url"] = absolute(request, rating_links.path_of(case_id, message))
+    return answer({"messages": records, "count": len(messages)})
 
 
 @router.get("/{case_id}/attachments/{attachment_id}")

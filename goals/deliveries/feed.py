@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import msgspec
 
+from goals.deliveries import rating_links
 from goals.kernel import events as e
 from goals.kernel.case_state import Message
 from goals.kernel.events import Entry
@@ -85,7 +86,10 @@ def body_of(event_type: str, state: State, entry: Entry, written: Iterable[Messa
         "event": payload_of(state.goal_id, entry.event),
     }
     if isinstance(event := entry.event, e.Replied | e.MessageReceived):
-        data["message"] = next(message_record(message) for message in written if message.seq == event.seq)
+        message = next(message for message in written if message.seq == event.seq)
+        data["message"] = message_record(message)
+        if details and message.asks_rating:
+            data["message"]["rating_url"] = rating_links.url_of(details.case_id, message)
     return envelope(event_type, entry.at_ms, data)
 
 

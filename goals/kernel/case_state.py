@@ -5,8 +5,10 @@ from typing import Any, Literal, TypeAlias
 from msgspec import field
 
 from goals.kernel.values import NULL, Frozen, Mutable, Value
-from orchestrations.spec.case_policy import MESSAGE, Priority
+from orchestrations.spec.case_policy import MESSAGE, REPLY, Priority
 from orchestrations.spec.updates import Score
+
+ASKS_RATING = {"ask_rating": True}  # the payload of a reply that carries the link at which the case is rated
 
 # What can come between a run and the messages that it was started for.
 Interruption: TypeAlias = Literal["reply", "takeover", "customer"]
@@ -36,6 +38,10 @@ class Message(Frozen):
     passed_dmarc: bool = False  # which only the sender of a mail can have
     answered_by: int | None = None
     dismissed_at_ms: int | None = None
+
+    @property
+    def asks_rating(self) -> bool:
+        return self.type == REPLY and self.payload == ASKS_RATING
 
 
 class Memory(Frozen):

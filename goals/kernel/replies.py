@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from goals.kernel import commands as c
 from goals.kernel import events as e
-from goals.kernel.case_state import Batch, Details, Envelope, Message, Pending
+from goals.kernel.case_state import ASKS_RATING, Batch, Details, Envelope, Message, Pending
 from goals.kernel.ledger import Settlement
 from goals.kernel.turn import Turn
 from orchestrations import limits
@@ -57,7 +57,7 @@ def automatic_cc(details: Details) -> tuple[str, ...]:
     return tuple(address for address in details.cc if address.lower() in details.repliers)
 
 
-def send_automatic(turn: Turn, text: str, *, interim: bool) -> bool:
+def send_automatic(turn: Turn, text: str, *, interim: bool, ask_rating: bool) -> bool:
     """Sends a step's reply, and says whether it went out. It answers the batch that led to its run, and no other."""
     case = turn.case
     batch = case.batch if case.batch and case.batch.is_live and not interim else None
@@ -65,7 +65,8 @@ def send_automatic(turn: Turn, text: str, *, interim: bool) -> bool:
         return False
     seq, by_mail = turn.last_seq + 1, case.details.requester is not None
     cc = automatic_cc(case.details) if by_mail else ()
-    turn.ledger.messages.append(Message(seq, REPLY, turn.now_ms, text=text, automatic=True))
+    payload = ASKS_RATING if ask_rating else None
+    turn.ledger.messages.append(Message(seq, REPLY, turn.now_ms, text=text, payload=payload, automatic=True))
     if batch is None or batch.answered:
         turn.emit(e.Replied(seq, "nothing", by_mail=by_mail, cc=cc))
     else:

@@ -66,6 +66,7 @@ class Draft(Frozen):
     number: int  # the cursor of its event
     text: Value
     summary: Value = NULL
+    ask_rating: bool = False
 
 
 class Fan(Frozen):

@@ -9,7 +9,7 @@ from msgspec.structs import asdict, replace
 from goals.kernel import commands as c
 from goals.kernel import drafts, interruptions, moves, replies
 from goals.kernel import events as e
-from goals.kernel.case_state import Attachment, Details, Message, Rating
+from goals.kernel.case_state import ASKS_RATING, Attachment, Details, Message, Rating
 from goals.kernel.commands import APPLIED, Outcome
 from goals.kernel.ledger import Settlement
 from goals.kernel.refusals import InvalidRequest, StateConflict, UnseenMessages
@@ -50,8 +50,9 @@ def behind(event: e.Event, before: Turn, message: Callable[[int], Message], key:
     update: u.Update
     match event:
         case e.Replied(seq, "all"):
-            said = u.Reply(text=message(seq).text, draft_id=CURRENT_DRAFT if event.from_draft else None)
-            return c.Update(key, said, message(seq).attachments)
+            said, draft_id = message(seq), CURRENT_DRAFT if event.from_draft else None
+            update = u.Reply(text=said.text, draft_id=draft_id, ask_rating=said.asks_rating)
+            return c.Update(key, update, said.attachments)
         case e.Noted(seq):
             return c.Update(key, u.Note(text=message(seq).text), message(seq).attachments)
         case e.Dismissed():
@@ -110,10 +111,10 @@ def _require_text(kind: str, text: str) -> None:
         raise InvalidRequest(f"A {kind} needs some `text`.")
 
 
-def _write(turn: Turn, kind: str, text: str, files: Files) -> int:
+def _write(turn: Turn, kind: str, text: str, files: Files, payload: Any = None) -> int:
     seq, workflow = turn.last_seq + 1, turn.workflow_at_work
     author = workflow or turn.actor.name
-    turn.ledger.messages.append(Message(seq, kind, turn.now_ms, author, text, None, files, automatic=bool(workflow)))
+    turn.ledger.messages.append(Message(seq, kind, turn.now_ms, author, text, payload, files, automatic=bool(workflow)))
     return seq
 
 
@@ -136,7 +137,9 @@ def reply(turn: Turn, update: u.Reply, files: Files) -> Outcome:
         raise InvalidRequest("This case has no `requester`, so its replies are not mailed and nobody can be in `cc`.")
     if update.reopen and turn.state.ending:
         return REOPENS
-    seq, usual_cc = _write(turn, REPLY, update.text, files), replies.automatic_cc(details) if draft else details.cc
+    asks_rating = draft and draft.draft.ask_rating if update.ask_rating is None else update.ask_rating
+    seq = _write(turn, REPLY, update.text, files, ASKS_RATING if asks_rating else None)
+    usual_cc = replies.automatic_cc(details) if draft else details.cc
     edited = draft is not None and update.text.split() != turn.read(draft.draft.text).split()
     if tally.oldest_unanswered:
         turn.ledger.settlements.append(Settlement(tally.oldest_unanswered.seq, seq, answered_by=seq))

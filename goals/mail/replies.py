@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from django.db.models import Q, QuerySet
 
+from goals.deliveries import rating_links
 from goals.deliveries.failures import DeliveryForbidden, DeliveryNotFound, Rejected
 from goals.deliveries.models import MailedReply, MailServer, ReceivedMail, ReplyState, Report, Transport
 from goals.kernel.case_state import Details, Message
@@ -92,7 +93,7 @@ def letter_for(keys: GoalKeys, details: Details, reply: Message, server: MailSer
         to=details.requester,
         cc=tuple(copies.unsent(row)),
         subject=subject if is_first or subject.lower().startswith("re:") else f"Re: {subject}",
-        text=reply.text,
+        text=reply.text + rating_links.invitation(details.case_id, reply),
         message_id=row.message_id,
         from_address=next(ours, server.from_address),
         from_name=server.from_name,

@@ -54,6 +54,7 @@ class ReplyAction(BaseAction):
     summary: str | None = Field(None, title="Summary")
     interim: bool = False
     review: bool | str = False
+    ask_rating: bool = Field(False, title="Asks for a rating")
 
     def problems(self) -> Iterator[str]:
         if isinstance(self.review, str) and not templates.is_one_expression(self.review):

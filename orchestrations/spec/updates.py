@@ -67,6 +67,7 @@ class Reply(Informed):
     draft_id: Key | None = None
     cc: Addresses | None = None  # for this reply alone, in place of those whom it would reach
     reopen: bool | None = None  # a closed case first
+    ask_rating: bool | None = None  # unless it is given, as the draft does
 
 
 class Note(Update):

@@ -142,6 +142,7 @@ PAGES = [
     R(None, "GET POST /accounts/login/"),
     R(None, "GET /accounts/login/code/"),
     R(None, "GET /accounts/logout/"),
+    R(None, "GET POST /rate/unsigned/", answers=(404,)),
     R(None, "GET /accounts/inactive/"),
     *(R(None, f"GET /accounts/reset/{part}") for part in ("", "sent/", "done/", "1-wrong/")),
     R(None, "POST /accounts/sso/", answers=(404,)),

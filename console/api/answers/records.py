@@ -162,6 +162,7 @@ _CASES: dict[str, Shape] = {
         **fields("int?", "sent_at_ms answered_by?"),
         **fields("bool", "dismissed? passed_dmarc?"),
         "delivery?": "ReplyDelivery?",
+        "rating_url?": "text",
     },
     "ReplyDelivery": {
         **fields("text", "state to"),

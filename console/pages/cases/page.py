@@ -1,6 +1,7 @@
 """The case page, live or replayed at a cursor."""
 
 from django import forms
+from django.conf import settings
 from django.http import Http404, HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_safe
@@ -109,6 +110,7 @@ def _about(caller: Caller, view: GoalView, *, is_replay: bool) -> dict[str, obje
         "teams": members.team_names(caller.workspace),
         "team": details.team and members.present_name(caller.workspace.pk, details.team),
         "tags_in_use": labels.tags_in_use(caller.workspace.pk),
+        "lacks_public_url": bool(details.requester) and not settings.PUBLIC_URL,
         "priorities": PRIORITIES[::-1],
     }
 

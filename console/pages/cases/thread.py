@@ -44,7 +44,7 @@ class Said:
     @property
     def has_data(self) -> bool:
         """Tells whether there is a payload worth showing. A mail's only repeats the headers of its original."""
-        payload = self.message.payload
+        payload = None if self.message.asks_rating else self.message.payload
         return payload is not None and not (self.footers and isinstance(payload, dict) and payload.keys() == {"mail"})
 
 

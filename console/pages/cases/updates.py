@@ -75,6 +75,7 @@ class UpdateForm(forms.Form):
     draft_id = forms.CharField(max_length=limits.KEY_CHARS, required=False, empty_value=None)
     cc = AddressesField("In copy")
     reopen = forms.BooleanField(required=False)
+    ask_rating = forms.BooleanField(required=False)
     assignee = forms.CharField(max_length=limits.KEY_CHARS, required=False, empty_value=None)
     team = forms.CharField(max_length=limits.KEY_CHARS, required=False, empty_value=None)
     add = TagsField()
@@ -162,7 +163,7 @@ def _key(request: PageRequest, view: GoalView, change: u.Update, files: tuple[At
     """
     if not (once := request.POST.get("once")):
         return secrets.token_hex(16)
-    meant = change.model_dump(exclude={"seen_seq", "draft_id", "cc", "reopen"})
+    meant = change.model_dump(exclude={"seen_seq", "draft_id", "cc", "reopen", "ask_rating"})
     key = digest([request.caller.actor.name, once, change.name, meant])
     earlier = conversation.outcome_under(view, key) if files else None
     if earlier and not set(files) <= set(conversation.files_of(view, earlier.number)):

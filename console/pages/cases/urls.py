@@ -1,10 +1,12 @@
 from django.urls import path
 from django.views.generic import RedirectView
 
-from console.pages.cases import bulk, details, filtering, opening, page, queue, recipients, suggesting, updates
+from console.pages.cases import bulk, details, filtering, opening, page, queue, rating, recipients, suggesting, updates
+from goals.deliveries import rating_links
 
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="queue"), name="home"),
+    path(f"{rating_links.PREFIX}<str:secret>/", rating.rate, name="rate_case"),
     path("cases", queue.queue, name="queue"),
     path("cases/bulk", bulk.change_many, name="change_cases"),
     path("cases/filter", filtering.choose, name="filter_cases"),

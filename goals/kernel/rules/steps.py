@@ -133,10 +133,12 @@ def _reply(turn: Turn, run: Run, step: Step, action: ReplyAction, fill: Filler) 
     if problem := oversize("The reply", text) or oversize("The summary", summary or "", limits.SUMMARY_BYTES):
         raise _Unfit(problem)
     if is_draft and "reply" not in interruptions.uncovered(turn.state):
-        draft = Draft(turn.state.cursor + 1, turn.keep(text), turn.keep(summary))
+        draft = Draft(turn.state.cursor + 1, turn.keep(text), turn.keep(summary), action.ask_rating)
         turn.emit(e.StepDrafted(run.number, step.node_id, draft))
         return
-    if sent := not is_draft and replies.send_automatic(turn, text, interim=action.interim):
+    if sent := not is_draft and replies.send_automatic(
+        turn, text, interim=action.interim, ask_rating=action.ask_rating
+    ):
         drafts.set_summary(turn, turn.keep(summary))
     turn.emit(e.StepCompleted(run.number, step.node_id, turn.keep({"sent": sent}), acted=sent))
 

@@ -27,6 +27,7 @@ def reply(slot: Slot) -> list[Part]:
         *_review(slot["review"]),
         inputs.template(slot["summary"], "New summary of the case"),
         inputs.flag(slot["interim"], "Interim", help="It is sent, but answers nothing and stops no clock."),
+        inputs.flag(slot["ask_rating"], "Ask for a rating", help="It ends with a link at which the case is rated."),
     ]
 
 
