@@ -6,6 +6,7 @@ handler500 = "console.outages.failed_page"
 
 urlpatterns: list[URLPattern | URLResolver] = [
     path("", include("console.pages.mail.urls")),
+    path("", include("console.pages.customers.urls")),
     path("", include("console.api.urls")),
     path("demo/customer", customer.write, name="demo_customer"),
     path("", include("console.accounts.urls")),

@@ -52,3 +52,5 @@ COST_USD = 10**9
 ITEMS = 10_000  # of one `for_each`
 PARALLEL_ITEMS = 1_000
 CHILD_DEPTH = 16
+CUSTOMER_BYTES = 32 * KIB  # a customer's fields, and their notes
+REDACTED_WITH = 100  # texts that are named in one redaction

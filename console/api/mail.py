@@ -22,7 +22,10 @@ _RAW_MAIL = {"required": True, "content": {"message/rfc822": {"schema": {"type":
 
 @router.post("/mail", openapi_extra={"requestBody": _RAW_MAIL})
 def send_mail(request: ApiRequest, orchestration_id: str) -> HttpResponse:
-    """Takes one raw mail of up to 25 MiB. Answers 202 `{case, created, duplicate}`; an erased `case` is null."""
+    """Takes one raw mail of up to 25 MiB. Answers 202 `{case, created, duplicate}`.
+
+    `case` is null for a mail that was erased, or that is `blocked`.
+    """
     caller = request.auth
     authorize(caller.actor, c.Receive)
     # An empty body has been made `{}` by now.
@@ -34,7 +37,8 @@ def send_mail(request: ApiRequest, orchestration_id: str) -> HttpResponse:
     door = library.get(caller.workspace, orchestration_id)
     got = receiving.receive(caller.actor, door, read_mail(request.body), request.body, refuse_reused_id=True)
     case = case_record(case_queries.case(caller, got.case_id)) if got.case_id else None
-    return answer({"case": case, "created": got.created, "duplicate": got.duplicate}, 202)
+    flag = {"blocked": True} if got.blocked else {}
+    return answer({"case": case, "created": got.created, "duplicate": got.duplicate, **flag}, 202)
 
 
 @router.get("/{case_id}/messages/{seq}/original")

@@ -11,6 +11,7 @@ from console.api import (
     cases,
     changes,
     connections,
+    customers,
     definitions,
     deliveries,
     goal_controls,
@@ -65,6 +66,7 @@ api.add_router("/orchestrations", changes.router, tags=["orchestrations"])
 api.add_router("/schedules", schedules.router, tags=["schedules"])
 api.add_router("/definitions", definitions.router, tags=["orchestrations"])
 api.add_router("/connections", connections.router, tags=["connections"])
+api.add_router("", customers.router, tags=["customers"])
 api.add_router("/articles", articles.router, tags=["articles"])
 api.add_router("/reports", reports.router, tags=["reports"])
 api.add_router("/hold", holds.router, tags=["system"])

@@ -29,6 +29,7 @@ class Entry:
 SIDEBAR = [
     Entry("Queue", "queue", "inbox"),
     Entry("Needs attention", "attention", "hand", counter=count_needs),
+    Entry("Customers", "customers", "users"),
     Entry("Goals", "goals", "target"),
     Entry("Reports", "reports", "chart-column"),
     Entry("Orchestrations", "orchestrations", "network", "Library"),

@@ -105,6 +105,7 @@ EXPORTED = [
     Table("deliveries.mailedreply"),
     Table("mail.counter"),
     Table("mail.erasedmail"),
+    Table("mail.blockedmail"),
     Table("mail.mailbox"),
     Table("mail.refuseddelivery", "mailbox__workspace"),
     Table("mail.mail", "case__workspace"),

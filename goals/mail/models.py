@@ -3,7 +3,7 @@ import secrets
 from django.db import models
 
 from goals.mail.oauth.providers import PROVIDERS, Provider
-from goals.models import Case
+from goals.models import Case, Customer
 from orchestrations.clock import now_ms
 from orchestrations.models import Orchestration
 from orchestrations.tenancy.models import Workspace, WorkspaceQuerySet
@@ -51,6 +51,33 @@ class ErasedMail(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["workspace", "digest"], name="one_trace_of_an_erased_mail")]
+
+
+def new_mail_id() -> str:
+    return f"mail-{secrets.token_hex(10)}"
+
+
+class BlockedMail(models.Model):
+    """A mail of a blocked sender, which is in no case."""
+
+    mail_id = models.CharField(max_length=32, unique=True, default=new_mail_id)
+    workspace = models.ForeignKey(Workspace, models.CASCADE, related_name="+")
+    customer = models.ForeignKey(Customer, models.CASCADE, related_name="+")
+    orchestration = models.ForeignKey(Orchestration, models.CASCADE, related_name="+", db_index=False)  # of its door
+    fingerprint = models.CharField(max_length=64)
+    received_at_ms = models.BigIntegerField(default=now_ms)
+    passed_dmarc = models.BooleanField()  # as its mailbox judged that
+    subject = models.TextField(blank=True)
+    preview = models.TextField(blank=True)
+    original = models.BinaryField()
+
+    objects = WorkspaceQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            # A mail that is delivered twice waits once.
+            models.UniqueConstraint(fields=["fingerprint", "orchestration"], name="one_copy_of_a_blocked_mail")
+        ]
 
 
 class Security(models.TextChoices):

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
-from goals import engine
+from goals import customers, engine
 from goals.deliveries.models import MailedReply
 from goals.kernel import commands as c
 from goals.kernel.case_state import Details
 from goals.kernel.permissions import authorize
 from goals.kernel.refusals import StateConflict
 from goals.mail import addresses, conversations, erased, origins, outcomes, servers, threads
-from goals.mail.models import Counter, Mail
+from goals.mail.models import BlockedMail, Counter, Mail
 from goals.mail.origins import Origin
 from goals.mail.reading.parse import ReadMail, read_mail
 from goals.mail.reading.quotes import Conversation, Folded
@@ -29,13 +29,15 @@ from orchestrations.tenancy.actor import Actor
 
 HISTORY_CHARS = 100_000
 NAMESAKES_READ = 3
+PREVIEW_CHARS = 300
 
 
 @dataclass(frozen=True)
 class Received:
-    case_id: str | None  # None for a mail whose case was erased
+    case_id: str | None  # None for a mail that is blocked, or whose case was erased
     created: bool = False
     duplicate: bool = False
+    blocked: bool = False
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,13 @@ class _Verdict:
 
 
 def receive(
-    actor: Actor, door: Orchestration, mail: ReadMail, original: bytes, *, refuse_reused_id: bool = False
+    actor: Actor,
+    door: Orchestration,
+    mail: ReadMail,
+    original: bytes,
+    *,
+    refuse_reused_id: bool = False,
+    despite_a_block: bool = False,
 ) -> Received:
     """Stores a mail that was sent to the orchestration `door`, unless it is stored already or was erased.
 
@@ -76,6 +84,8 @@ def receive(
             return Received(case_id, duplicate=True)
         if erased.holds(door.workspace_id, mail, fingerprint):
             return Received(None, duplicate=True)
+        if not (despite_a_block or verdict.bounce) and (aside := _set_aside(door, mail, original, verdict.origin)):
+            return aside
         if refuse_reused_id and theirs.exists():
             raise StateConflict("This sender has used this `Message-ID` for a mail with other content.")
         place, folded = verdict.place or Place(door.slug, new_key(counter, door), 0), _folded(door, case, mail)
@@ -98,6 +108,21 @@ def receive(
             )
             _follow_up(done, mail, verdict)
     return Received(done.view.case.details.case_id, done.created, done.repeated)
+
+
+def _set_aside(door: Orchestration, mail: ReadMail, original: bytes, origin: Origin) -> Received | None:
+    """Keeps a mail out of every case if its sender is blocked, or the customer whom it names."""
+    senders = {addresses.key_of(address) for address in (origin.customer.address, mail.sender.address)}
+    blocked = customers.all_of(door.workspace).filter(address__in=senders, blocked_at_ms__isnull=False)
+    if (customer := blocked.select_for_update(no_key=True).only("pk").first()) is None:
+        return None
+    about = {"workspace_id": door.workspace_id, "customer": customer, "passed_dmarc": mail.passed_dmarc}
+    said = {"subject": mail.subject, "preview": mail.text[:PREVIEW_CHARS], "original": original}
+    _, is_new = BlockedMail.objects.get_or_create(
+        fingerprint=mail.fingerprint, orchestration=door, defaults=about | said
+    )
+    customers.announce(door.workspace_id)
+    return Received(None, duplicate=not is_new, blocked=True)
 
 
 def _judge(door: Orchestration, mail: ReadMail) -> _Verdict:

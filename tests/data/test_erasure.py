@@ -28,6 +28,8 @@ SOUGHT = MARKER[3:]  # an index may store a term's beginning only once, with its
 
 # `removal` finds these by a goal's or a case's public id.
 FOUND_BY_ID = {"goals.receipt", "deliveries.delivery", "deliveries.destination", "webhooks.incomingdelivery"}
+# These go with a customer, and an unedited customer goes with their last case.
+FOUND_BY_ID |= {"goals.customer", "mail.blockedmail"}
 # Nothing that a customer wrote is copied into these apps and tables.
 FREE_OF_CASES = {
     "articles",

@@ -29,6 +29,9 @@ def _deleted(name: str) -> Shape:
 _STANDING = {**fields("text", "goal_id status"), "budgets": "Budgets"}
 _GOAL = {"goal": "Goal", **_STANDING}
 _TAKEN = {"case": "Case", **fields("bool", "created duplicate")}
+_CUSTOMER = {**fields("text", "customer_id address name"), "fields": "object", "notes": "text?", "blocked": "bool"}
+_CUSTOMER |= {"created_at_ms": "int"}
+_BLOCKED_MAIL = {**fields("text", "mail_id customer_id address subject preview"), "received_at_ms": "int"}
 _REPORTED = fields("text", "task_id outcome")
 _VERSION = {"orchestration": "Orchestration", **fields("text", "orchestration_id status"), "version": "int"}
 _VERSION |= {"updated_at_ms": "int", "warnings?": ["text"]}
@@ -111,12 +114,19 @@ _ANSWERS: dict[str, Shape] = {
     "run_now": {**fields("bool", "ok dry_run"), "run": "Run"},
     "list_workflow_runs": _listing("runs", "Run"),
     # Cases
-    "send_mail": _Answer({**_TAKEN, "case": "Case?"}, (202,)),
+    "send_mail": _Answer({**_TAKEN, "case": "Case?", "blocked?": "bool"}, (202,)),
     "send_event": _Answer(_TAKEN, (202,)),
     "open_case": _Answer(_TAKEN, (200, 201)),
     **fields({"case": "Case"}, "update_case get_case"),
     "list_cases": _listing("cases", "Case"),
     "erase_case": fields("bool", "erased scrub_pending"),
+    "list_customers": _listing("customers", _CUSTOMER),
+    **fields({"customer": _CUSTOMER}, "save_customer get_customer change_customer"),
+    "erase_customer": {**fields("bool", "erased scrub_pending"), "cases": "int"},
+    "list_customers_cases": _listing("cases", "Case"),
+    "list_blocked_mail": {"mails": [_BLOCKED_MAIL], "total": "int"},
+    "let_mail_in": {**_TAKEN, "case": "Case?"},
+    "delete_blocked_mail": _deleted("mail_id"),
     "list_messages": _listing("messages", "Message"),
     "resend_reply": {"delivery": "ReplyDelivery"},
     # Definitions

@@ -1,14 +1,16 @@
-"""Mailboxes that cannot take mail, and accounts that must be connected again, for Needs attention."""
+"""Mailboxes that cannot take mail, accounts that must be connected again and blocked mail, for Needs attention."""
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.urls import reverse
 
 from console.pages.attention.items import Item, Source
+from console.pages.customers import blocked
 from goals.mail import mailboxes, refusals
-from goals.mail.models import MailAccount, Mailbox, RefusedDelivery
+from goals.mail.models import BlockedMail, MailAccount, Mailbox, RefusedDelivery
 from goals.mail.oauth import accounts
 from orchestrations.tenancy.access import Caller
 from orchestrations.tenancy.actor import Role
+from orchestrations.tenancy.models import Workspace
 
 KIND = "mailbox"
 
@@ -22,7 +24,9 @@ def _failing(caller: Caller) -> QuerySet[Mailbox]:
 
 def _counts(caller: Caller, most: int) -> dict[str, int]:
     boxes, denied = (rows.order_by().values("pk") for rows in (_failing(caller), accounts.in_trouble(caller.workspace)))
-    return {KIND: boxes.union(denied, all=True)[:most].count()}
+    has_blocked_mail = Exists(BlockedMail.objects.filter(workspace=OuterRef("pk")))
+    one_for_all = Workspace.objects.filter(has_blocked_mail, pk=caller.workspace.pk).order_by().values("pk")
+    return {KIND: boxes.union(denied, one_for_all, all=True)[:most].count()}
 
 
 def _items(caller: Caller, kind: str, most: int) -> list[Item]:
@@ -31,6 +35,7 @@ def _items(caller: Caller, kind: str, most: int) -> list[Item]:
     is_admin = caller.actor.at_least(Role.ADMIN)
     items = [_mailbox(box, is_admin=is_admin) for box in _failing(caller).order_by("failing_since_ms")[:most]]
     items += [_account(account, is_admin=is_admin) for account in accounts.in_trouble(caller.workspace)]
+    items += blocked.items(caller, KIND)
     return sorted(items, key=lambda item: item.since_ms)[:most]
 
 

@@ -15,7 +15,7 @@ from console.api.mail_providers import PROVIDERS
 from console.pages.forms import posted
 from console.pages.mail.forms import form_for
 from console.pages.responses import done, page_or_partial, refused
-from goals.mail import imap, mailboxes, refusals
+from goals.mail import blocked, imap, mailboxes, refusals
 from goals.mail.imap import MailboxFailure
 from goals.mail.models import IMAP, Mailbox
 from goals.mail.oauth import accounts, providers
@@ -59,6 +59,7 @@ def edit(request: PageRequest, mailbox_id: str = "", kind: str = "", account_id:
     form = form_for(box, posted(request))
     context: dict[str, object] = {"box": box, "form": form, "kind": _kind_of(box), "title": box.name}
     context["refused"] = refusals.of(box) if box.pk else []
+    context["blocked"] = blocked.all_of(workspace).filter(orchestration=box.orchestration_id).count() if box.pk else 0
     if form.is_valid() and "test" not in request.POST:
         form.save(request.caller)
         messages.success(request, f"Saved {form.changes()['name']}")
