@@ -35,6 +35,8 @@ PAGES = {
     "a search for a word in 5% of cases": "/cases?q=invoice",
     "a search for a word in every case": "/cases?q=hello",
     "the long case": "/cases/{case_id}",
+    "a customer with a third of the cases": "/customers/{customer_id}",
+    "a case of that customer": "/cases/case-100001",
     "Needs attention": "/attention",
     "the goals list": "/goals",
     "goals of a status that none has": "/goals?status=failed",
@@ -97,11 +99,12 @@ def serve(pipe, env, cases, messages):
     from django.test import Client
     from django.test.utils import CaptureQueriesContext
 
-    from goals.models import Record
+    from goals.models import Customer, Record
     from orchestrations.tenancy import access
 
     member, case_id = fill(cases, messages)
     names = {"case_id": case_id, "automation_id": Record.objects.filter(kind="run")[0].automation_id}
+    names["customer_id"] = Customer.objects.get(address="customer1@example.com").customer_id
     client = Client(SERVER_NAME="localhost", headers={"Authorization": f"Bearer {access.issue_token(member)}"})
     client.force_login(member.user)
     while path := pipe.recv():
@@ -151,7 +154,7 @@ def fill(cases, messages):
             c.Update("1", u.Close(seen_seq=2)),
         ]
     ):
-        tell(f"original-{number}", c.Receive("1", text="Hello"), 60)
+        tell(f"original-{number}", c.Receive("1", author=f"customer{number}@example.com", text="Hello"), 60)
         originals.append(tell(f"original-{number}", then, 0))
     with transaction.atomic():
         copy(originals, cases - len(originals) - 1)

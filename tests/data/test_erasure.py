@@ -20,11 +20,9 @@ from orchestrations.tenancy.models import AuditLine, User
 from tests.support import definitions as d
 from tests.support.driving import Api, ok, refusal
 from tests.support.mails import Door, mail, multipart, part
+from tests.support.marks import MARKER, files_holding_the_marker, holding_the_marker, marked_tables
 from tests.support.waiting import wait_until
 from tests.support.webhooks import Hook, sweep_waits
-
-MARKER = "qzxwvkjyhgfmarker"
-SOUGHT = MARKER[3:]  # an index may store a term's beginning only once, with its neighbour
 
 # `removal` finds these by a goal's or a case's public id.
 FOUND_BY_ID = {"goals.receipt", "deliveries.delivery", "deliveries.destination", "webhooks.incomingdelivery"}
@@ -103,17 +101,6 @@ def erase(api, case, neighbour):
     return case_id
 
 
-def holding_the_marker(tables, rows_of):
-    def holds(cell):
-        return SOUGHT.encode() in (bytes(cell) if isinstance(cell, bytes | memoryview) else str(cell).encode()).lower()
-
-    return {table for table in tables if any(holds(cell) for row in rows_of(table) for cell in row)}
-
-
-def files_holding_the_marker(folder):
-    return [path.name for path in folder.rglob("*") if path.is_file() and SOUGHT.encode() in path.read_bytes().lower()]
-
-
 MARKED_TABLES = {
     *(f"goals_{name}" for name in ("case", "goal", "event", "snapshot", "record", "value", "receipt", "message")),
     *("goals_attachment", "goals_searchtext", "mail_mail", "webhooks_delivery"),
@@ -123,11 +110,6 @@ MARKED_TABLES = {
 
 @pytest.mark.django_db(transaction=True)
 def test_an_erased_case_is_in_no_table_and_no_file_of_sqlite(api, subscriber, deliver):
-    def marked_tables():
-        with connection.cursor() as cursor:
-            tables = connection.introspection.table_names()
-            return holding_the_marker(tables, lambda table: cursor.execute(f'SELECT * FROM "{table}"').fetchall())
-
     connection.cursor().execute("PRAGMA secure_delete=OFF")  # as most builds of SQLite have it
     case, neighbour = marked_case(api, subscriber, lambda: (sweep_waits(), deliver()))
     keeping.take_turn()
