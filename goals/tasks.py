@@ -18,7 +18,7 @@ from goals.store import due
 from goals.store.due import Found
 from goals.store.lanes import Waiting
 from goals.webhooks import matching, pending_deliveries
-from goals.workers import batches, dispatch, effects, family, gates, mailing
+from goals.workers import batches, dispatch, effects, family, gates, mailing, merges
 from goals.workers.crew import Crew
 from goals.workers.kinds import Kind
 from goals.workers.pool import in_an_outage
@@ -49,6 +49,7 @@ offer_again = _kind("task", lambda row: due.offer_again(row.goal_pk, row.number)
 match_webhook = _kind("webhook", lambda row: matching.match(row.goal_pk, row.number))
 reach_child = _kind("child", family.reach_child)
 tell_parent = _kind("parent", family.tell_parent)
+carry_merge = _kind("merge", lambda row: merges.carry(row.workspace_pk, row.goal_id))
 lose_job = _kind("lease", effects.lose)
 run_job = _kind("effect", effects.attempt, room=gates.room_for)
 mail_reply = _kind(

@@ -9,7 +9,9 @@ from goals.kernel.state import State
 from goals.kernel.turn import Deadline
 from goals.kernel.values import Frozen
 
-DueKind: TypeAlias = Literal["timer", "task", "effect", "lease", "retry", "webhook", "reply", "child", "parent"]
+DueKind: TypeAlias = Literal[
+    "timer", "task", "effect", "lease", "retry", "webhook", "reply", "child", "parent", "merge"
+]
 
 REPLIES_QUEUE, CLOCKS_QUEUE = "replies", "clocks"
 
@@ -82,4 +84,6 @@ def agenda(state: State) -> list[Due]:
     ]
     if state.case and not state.case.superseded and (outbox := state.case.tally.outbox):
         due.append(Due("reply", 0, outbox.due_at_ms, REPLIES_QUEUE))
+    if state.case and state.case.has_to_carry:
+        due.append(Due("merge", 0, state.at_ms))
     return due

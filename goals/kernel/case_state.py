@@ -37,7 +37,19 @@ class Message(Frozen):
     for_person: bool = False  # a customer's message that no workflow may take
     passed_dmarc: bool = False  # which only the sender of a mail can have
     answered_by: int | None = None
-    dismissed_at_ms: int | None = None
+    dismissed_at_ms: int | None = None  # or, with `moved_to`, when it left
+    moved_to: str | None = None  # the case that sees to it instead
+    origin_case: str | None = None  # the duplicate that it came from, and its place there
+    origin_seq: int | None = None
+    withheld: bool = False  # it is another customer's, so its words stay in its origin
+
+    @property
+    def is_unanswered(self) -> bool:
+        return self.type == MESSAGE and self.answered_by is None and self.dismissed_at_ms is None
+
+    @property
+    def origin(self) -> tuple[str, int] | None:
+        return (self.origin_case, self.origin_seq or 0) if self.origin_case else None
 
     @property
     def asks_rating(self) -> bool:
@@ -129,6 +141,8 @@ class Tally(Frozen):
     set_aside_seq: int = 0  # an unanswered message that is for a person, even if a run is coming for older ones
     summarized_seq: int = 0  # a model is shown the summary in place of the conversation up to here
     results_dropped_seq: int = 0  # and in place of the results of the tools that it called up to here
+    withheld: int = 0  # those of the unanswered messages that are another customer's, which no reply here answers
+    duplicates: int = 0  # how many cases have been merged into this one
 
     @property
     def is_only_machine_mail(self) -> bool:
@@ -193,6 +207,8 @@ class Clock(Frozen):
     paused_ms: int = 0  # of the time that counts, over all its pauses
     pauses: tuple[tuple[int, int], ...] = ()  # the latest few
     stopped_at_ms: int | None = None
+    owed_at_ms: int | None = None  # a duplicate's deadline, which its own never passes
+    owed_through_seq: int = 0  # and which holds until the messages up to here are answered
 
     @property
     def is_armed(self) -> bool:
@@ -212,6 +228,29 @@ class Closure(Frozen):
     reason: str | None = None
 
 
+class Owed(Frozen):
+    """The deadline of a clock that was running when its case was merged."""
+
+    clock_id: str
+    stops: str
+    at_ms: int
+
+
+class Merge(Frozen):
+    """A duplicate's link to its survivor."""
+
+    into: str
+    key: str  # of this merge alone
+    by: str
+    at_ms: int
+    through_seq: int  # the survivor has what it needs of the conversation up to here
+    untaken_seq: int  # the messages before this one are for a person there
+    deadlines: tuple[Owed, ...] = ()
+    is_apart: bool = False
+    was_open: bool = True
+    is_joined: bool = False  # the survivor has admitted it
+
+
 class CaseState(Mutable):
     details: Details
     windows: Windows
@@ -225,6 +264,14 @@ class CaseState(Mutable):
     clocks: dict[str, Clock] = {}
     closing: Closure | None = None
     superseded: bool = False  # a later generation speaks for the case now
+    merge: Merge | None = None
+
+    @property
+    def has_to_carry(self) -> bool:
+        """Says whether it is a duplicate with something that its survivor has not had."""
+        merge, tally = self.merge, self.tally
+        return bool(merge and (not merge.is_joined or tally.unanswered or tally.last_seq > merge.through_seq))
+
     customer: Value = NULL  # their record, as expressions last read it
 
     @property

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from goals.kernel import actions, agenda, children, codec, customers, history, interventions, updates
+from goals.kernel import actions, agenda, children, codec, customers, history, interventions, merging, updates
 from goals.kernel import commands as c
 from goals.kernel import events as e
 from goals.kernel.commands import APPLIED, Command, Outcome, Receipt
@@ -13,6 +13,7 @@ from goals.kernel.permissions import authorize
 from goals.kernel.rules import (
     budgets,
     clocks,
+    duplicates,
     handoffs,
     holds,
     inbox,
@@ -100,7 +101,7 @@ def decide(
     if turn.state.cursor > settled_at:
         (_settle if settles else _yield)(turn)
     customers.note_reading(turn)
-    reopening = command if isinstance(command, c.Receive | c.Update) and outcome == updates.REOPENS else None
+    reopening = command if outcome == c.REOPENS else None
     receipt = None if refusal or earlier or reopening else _receipt(command, outcome)
     turn.actor = actor if isinstance(reopening, c.Update) else ENGINE
     then = inbox.next_generation(turn, reopening)
@@ -205,4 +206,9 @@ _HANDLERS: dict[type[Command], Callable[[Turn, Any], Outcome]] = {
     c.DeferReply: outbox.defer,
     c.FailReply: outbox.fail,
     c.ResendReply: outbox.resend,
+    c.AdmitDuplicate: duplicates.admit,
+    c.AbsorbDuplicate: duplicates.absorb,
+    c.AnsweredInDuplicate: duplicates.answered,
+    c.ConfirmCarried: merging.confirm,
+    c.UndoMerge: merging.undo,
 }

@@ -2,7 +2,19 @@
 
 from typing import Literal
 
-from goals.kernel.case_state import Batch, Clock, Details, Envelope, Interruption, Outbox, Pending, Tally, Windows
+from goals.kernel.case_state import (
+    Batch,
+    Clock,
+    Details,
+    Envelope,
+    Interruption,
+    Merge,
+    Outbox,
+    Owed,
+    Pending,
+    Tally,
+    Windows,
+)
 from goals.kernel.run_state import Child, Draft, Fan, Job, Lease
 from goals.kernel.state import Alarm, EndCause, EndStatus, Exit, Handoff, Parent, PauseCause, Policy, Wait
 from goals.kernel.values import NO_USAGE, NULL, Frozen, Usage, Value
@@ -315,6 +327,7 @@ class MessageReceived(Event, tag="case.event_received"):
     for_inbox: bool = False  # an inbox edge names its type; otherwise it is only recorded
     for_person: bool = False
     mistaken_seq: int = 0  # it repeats that one, which was taken for machine mail
+    withheld: bool = False
 
 
 class BatchTaken(Event, tag="case.batch_taken"):
@@ -448,6 +461,37 @@ class Superseded(Event, tag="case.reopened"):
     """Its actor is the person who reopened the case, if one did."""
 
     goal_id: str
+    after_merge: bool = False  # which has come undone
+
+
+class Merged(Event, tag="case.merged"):
+    merge: Merge
+    by_workflow: str | None = None
+
+
+class Carried(Event, tag="case.carried"):
+    """The survivor has taken what the duplicate had for it. The merge and the tally are as they stand afterwards."""
+
+    merge: Merge
+    moved: int
+    tally: Tally
+
+
+class Unmerged(Event, tag="case.unmerged"):
+    tally: Tally
+    why: str | None = None  # unless a person has reopened the case
+
+
+class Absorbed(Event, tag="case.absorbed"):
+    case_id: str  # the duplicate's
+    is_apart: bool = False
+    deadlines: tuple[Owed, ...] = ()  # by this case's own clocks
+
+
+class AnsweredElsewhere(Event, tag="case.answered_elsewhere"):
+    case_id: str  # the duplicate in which the other customer got the reply `seq`
+    seq: int
+    tally: Tally
 
 
 class ClockEvent(Event):

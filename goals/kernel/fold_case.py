@@ -30,6 +30,7 @@ def fold_case(state: State, case: CaseState, entry: Entry) -> None:
             _fold_inbox(state, case, entry)
             _fold_interruption(state, case, entry)
             _fold_outbox(case, entry)
+            _fold_merge(case, entry)
         case "clock":
             _fold_clock(case, entry)
         case _:
@@ -45,6 +46,8 @@ def _fold_conversation(case: CaseState, entry: Entry) -> None:
                 _add_untaken(case, kind, seq, entry.at_ms)
             if event.for_person:
                 case.tally = replace(case.tally, set_aside_seq=seq)
+            if event.withheld:
+                case.tally = replace(case.tally, withheld=tally.withheld + 1)
             if kind == AUTOMATIC:
                 case.tally = replace(case.tally, automatic_mails=tally.automatic_mails + 1)
             if kind == MESSAGE:
@@ -57,7 +60,7 @@ def _fold_conversation(case: CaseState, entry: Entry) -> None:
             if event.for_inbox:
                 _add_untaken(case, REPLY, seq, entry.at_ms)
             if event.answers == "all":
-                _answer_all(case, entry)
+                _answer_all(case, entry, event.oldest_unanswered)
             elif event.answers == "batch" and case.batch:
                 _answer(case, event.answered, event.oldest_unanswered)
                 acted = case.batch.acted or event.commits
@@ -98,10 +101,11 @@ def _answer(case: CaseState, answered: int, oldest_left: Envelope | None) -> Non
     case.awaiting_customer, case.overtaken_in_a_row = oldest_left is None, 0
 
 
-def _answer_all(case: CaseState, entry: Entry) -> None:
-    _answer(case, case.tally.unanswered, None)
+def _answer_all(case: CaseState, entry: Entry, oldest_withheld: Envelope | None = None) -> None:
+    left = case.tally.withheld if oldest_withheld else 0
+    _answer(case, case.tally.unanswered - left, oldest_withheld)
     case.pending.pop(MESSAGE, None)
-    case.tally, case.active_at_ms = replace(case.tally, set_aside_seq=0), entry.at_ms
+    case.tally, case.active_at_ms = replace(case.tally, set_aside_seq=0, withheld=left), entry.at_ms
 
 
 def _fold_inbox(state: State, case: CaseState, entry: Entry) -> None:
@@ -166,6 +170,28 @@ def _fold_outbox(case: CaseState, entry: Entry) -> None:
             case.tally = replace(case.tally, outbox=queued)
         case e.DeliveryEvent(outbox=afterwards):
             case.tally = replace(case.tally, outbox=afterwards)
+
+
+def _fold_merge(case: CaseState, entry: Entry) -> None:
+    match event := entry.event:
+        case e.Merged():
+            case.merge, case.pending = event.merge, {}
+        case e.Carried():
+            case.merge, case.tally = event.merge, event.tally
+        case e.Unmerged():
+            case.merge, case.tally = None, event.tally
+        case e.AnsweredElsewhere():
+            case.tally, case.active_at_ms = event.tally, entry.at_ms
+            if event.tally.oldest_unanswered is None:
+                _answer(case, 0, None)
+        case e.Absorbed():
+            case.tally, case.active_at_ms = replace(case.tally, duplicates=case.tally.duplicates + 1), entry.at_ms
+            for owed in event.deadlines:
+                clock = case.clocks[owed.clock_id]
+                if clock.state == "stopped":  # it starts again, for a first reply that is still owed
+                    clock, case.answers = Clock(clock.clock_id, clock.version), 0
+                at_ms = min(owed.at_ms, clock.owed_at_ms or owed.at_ms)
+                case.clocks[owed.clock_id] = replace(clock, owed_at_ms=at_ms, owed_through_seq=case.tally.last_seq)
 
 
 def _fold_clock(case: CaseState, entry: Entry) -> None:

@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from goals.kernel.case_state import Envelope, Memory, Message
 from goals.kernel.events import Entry
 from goals.kernel.run_state import Item, Run
-from goals.kernel.state import Handoff, Record, Wait
-from orchestrations.spec.case_policy import MESSAGE, REPLY
+from goals.kernel.state import Handoff, Record, State, Wait
+from orchestrations.spec.case_policy import REPLY
 from orchestrations.spec.documents import Json, size_bytes
 from orchestrations.spec.plan import Plan
 
@@ -67,6 +67,12 @@ class Lookup(Protocol):
 
     def unanswered(self, from_seq: int, limit: int) -> list[Envelope]: ...
 
+    def other_case(self, name: str) -> "tuple[State, Lookup] | None":
+        """Reads a case of the workspace without a lock: by its id, or by its key in this orchestration."""
+
+    def knows_other_cases(self) -> bool:
+        """Says whether there are any to read, which in a rehearsal or a backtest there are not."""
+
 
 @dataclass(frozen=True)
 class Settlement:
@@ -76,11 +82,14 @@ class Settlement:
     last_seq: int
     answered_by: int | None = None
     dismissed_at_ms: int | None = None
+    moved_to: str | None = None
 
     def applied_to(self, message: Message) -> Message:
-        unanswered = message.type == MESSAGE and message.answered_by is None and message.dismissed_at_ms is None
-        if unanswered and self.first_seq <= message.seq <= self.last_seq:
-            return replace(message, answered_by=self.answered_by, dismissed_at_ms=self.dismissed_at_ms)
+        is_reached = message.is_unanswered and not (message.withheld and self.answered_by)
+        if is_reached and self.first_seq <= message.seq <= self.last_seq:
+            return replace(
+                message, answered_by=self.answered_by, dismissed_at_ms=self.dismissed_at_ms, moved_to=self.moved_to
+            )
         return message
 
 
@@ -95,6 +104,7 @@ class Ledger:
     memories: list[Memory] = field(default_factory=list)
     settlements: list[Settlement] = field(default_factory=list)
     failed_replies: list[int] = field(default_factory=list)  # what these answered is unanswered again
+    returned: list[int] = field(default_factory=list)  # messages that had moved, and are unanswered here again
     history: range = range(0)  # the cursors of imported events, which are news to nobody
     introduction: Who | None = None  # where this command is the first to tell of the customer
     customer: dict[str, Json] | None = None  # as this command's expressions have read them

@@ -71,6 +71,14 @@ class UnseenMessages(Conflict):
     code = "unseen_messages"
 
 
+class CaseMerged(Conflict):
+    code = "case_merged"
+
+
+class DifferentCustomers(Conflict):
+    code = "different_customers"
+
+
 class DraftGone(Conflict):
     code = "draft_gone"
 

@@ -1,23 +1,25 @@
 """Adding to a conversation, and whom a reply reaches."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
 from msgspec.structs import replace
 
 from goals.kernel import commands as c
 from goals.kernel import events as e
-from goals.kernel.case_state import ASKS_RATING, Batch, Details, Envelope, Message, Pending
+from goals.kernel.case_state import ASKS_RATING, Batch, Details, Envelope, Message, Pending, Tally
 from goals.kernel.ledger import Settlement
 from goals.kernel.turn import Turn
 from orchestrations import limits
-from orchestrations.spec.case_policy import MESSAGE, REPLY
+from orchestrations.spec.case_policy import REPLY
 
 
 def record_event(turn: Turn, message: Message, mistaken_seq: int = 0) -> None:
     """Adds an event from a sender or a clock. One that no inbox edge names is only recorded."""
     turn.ledger.messages.append(message)
     for_inbox = message.type in turn.plan.inbox_types and turn.state.ending is None and not message.for_person
-    turn.emit(e.MessageReceived(message.seq, message.type, message.author, for_inbox, message.for_person, mistaken_seq))
+    received = e.MessageReceived(message.seq, message.type, message.author, for_inbox, message.for_person, mistaken_seq)
+    turn.emit(replace(received, withheld=message.withheld))
 
 
 def untaken_from(turn: Turn, kind: str, from_seq: int) -> Pending | None:
@@ -27,6 +29,41 @@ def untaken_from(turn: Turn, kind: str, from_seq: int) -> Pending | None:
             return Pending(first.seq, first.at_ms, turn.case.pending[kind].newest_at_ms)
         from_seq = found[-1].seq + 1
     return None
+
+
+def unanswered(turn: Turn, from_seq: int = 1) -> Iterator[Message]:
+    """Loads the unanswered messages, oldest first and a few at a time."""
+    if (oldest := turn.case.tally.oldest_unanswered) is None:
+        return
+    from_seq = max(from_seq, oldest.seq)
+    while stored := turn.lookup.unanswered(from_seq, limits.RECENT_MESSAGES):
+        yield from (one for one in turn.messages([envelope.seq for envelope in stored]) if one.is_unanswered)
+        from_seq = stored[-1].seq + 1
+    if fresh := [new.seq for new in turn.ledger.messages if new.seq >= from_seq]:
+        yield from (one for one in turn.messages(fresh) if one.is_unanswered)
+
+
+def withheld(turn: Turn) -> Iterator[Message]:
+    """Loads those of them that are another customer's."""
+    return islice((one for one in unanswered(turn) if one.withheld), turn.case.tally.withheld)
+
+
+def envelope_of_first(messages: Iterator[Message]) -> Envelope | None:
+    return next((Envelope(one.seq, one.created_at_ms) for one in messages), None)
+
+
+def settle_elsewhere(turn: Turn, messages: Sequence[Message], case_id: str) -> Tally:
+    """Leaves unanswered messages to another case, and gives the tally as it then stands."""
+    tally = turn.case.tally
+    turn.ledger.settlements += [Settlement(one.seq, one.seq, None, turn.now_ms, case_id) for one in messages]
+    if tally.set_aside_seq in (one.seq for one in messages):
+        tally = replace(tally, set_aside_seq=next((one.seq for one in unanswered(turn) if one.for_person), 0))
+    return replace(
+        tally,
+        unanswered=tally.unanswered - len(messages),
+        withheld=tally.withheld - sum(one.withheld for one in messages),
+        oldest_unanswered=envelope_of_first(unanswered(turn)),
+    )
 
 
 def in_copy(requester: str | None, addresses: Iterable[str]) -> tuple[str, ...]:
@@ -81,5 +118,4 @@ def _oldest_left(turn: Turn, batch: Batch) -> Envelope | None:
         return tally.oldest_unanswered
     if tally.unanswered == len(batch.seqs):
         return None
-    (following,) = turn.envelopes(MESSAGE, batch.seqs[-1] + 1, 1)
-    return Envelope(following.seq, following.at_ms)
+    return envelope_of_first(unanswered(turn, batch.seqs[-1] + 1))

@@ -11,12 +11,13 @@ import msgspec
 from msgspec.structs import replace
 
 from goals.kernel import commands as c
+from goals.kernel import parcels
 from goals.kernel.agenda import agenda
 from goals.kernel.case_state import Details, Envelope, Memory, Message
 from goals.kernel.commands import Command, Receipt
 from goals.kernel.decide import Decision, begin, decide
 from goals.kernel.events import Entry
-from goals.kernel.ledger import Delivered, R, envelope_of
+from goals.kernel.ledger import Delivered, Lookup, R, envelope_of
 from goals.kernel.run_state import Item
 from goals.kernel.state import Record, State, Wait
 from goals.kernel.turn import Turn
@@ -45,6 +46,7 @@ class Sandbox:
         self.conversation: list[Message] = []
         self.memories: list[Memory] = []
         self.children: dict[str, Sandbox] = {}  # by goal id, where a `Family` has started them
+        self.neighbours: dict[str, Sandbox] | None = None  # by case id, where merges are carried between them
         self.event_count = self.stored_bytes = 0
         self._seqs: defaultdict[str, list[int]] = defaultdict(list)
         self._values: dict[str, bytes] = {}
@@ -115,8 +117,12 @@ class Sandbox:
         for seq in ledger.failed_replies:
             for envelope in self.answered_by(seq):
                 self.conversation[envelope.seq - 1] = replace(self.conversation[envelope.seq - 1], answered_by=None)
+        for seq in ledger.returned:
+            self.conversation[seq - 1] = replace(self.conversation[seq - 1], dismissed_at_ms=None, moved_to=None)
         if decision.then:
             self._begin(decision.then, actor if decision.then.cause else ENGINE)
+        elif self.neighbours is None and decision.state.case and decision.state.case.has_to_carry:  # to nowhere
+            self.execute(ENGINE, parcels.next_part(self.view(), is_apart=False)[0])
         return decision
 
     def _add_messages(self, messages: Sequence[Message]) -> None:
@@ -173,4 +179,10 @@ class Sandbox:
 
     def unanswered(self, from_seq: int, limit: int) -> list[Envelope]:
         theirs = self.messages(self._seqs[MESSAGE][bisect_left(self._seqs[MESSAGE], from_seq) :])
-        return [envelope_of(one) for one in theirs if one.answered_by is None and one.dismissed_at_ms is None][:limit]
+        return [envelope_of(one) for one in theirs if one.is_unanswered][:limit]
+
+    def other_case(self, name: str) -> tuple[State, Lookup] | None:
+        return (other.state, other) if (other := (self.neighbours or {}).get(name)) else None
+
+    def knows_other_cases(self) -> bool:
+        return self.neighbours is not None

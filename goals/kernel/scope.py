@@ -92,7 +92,7 @@ def _scope(turn: Turn, given: Value, outputs: Callable[[frozenset[str] | None], 
 
 def _recent(turn: Turn) -> list[Message]:
     """Loads as many of the last messages and replies as fit. It gives no note, so that a model cannot quote one."""
-    recent = turn.recent(limits.RECENT_MESSAGES)
+    recent = [message for message in turn.recent(limits.RECENT_MESSAGES) if not message.withheld]
     sizes = [envelope_of(message).size_bytes for message in recent]
     return [message for place, message in enumerate(recent) if sum(sizes[place:]) <= limits.BATCH_BYTES]
 
@@ -126,6 +126,7 @@ def case_record(turn: Turn) -> dict[str, Json]:
         "generation": details.generation,
         "status": "closed" if ending else "open",
         "close_reason": close_reason(turn),
+        "merged_into": case.merge and case.merge.into,
         "subject": details.subject,
         "requester": details.requester,
         "cc": list(details.cc),
@@ -160,6 +161,8 @@ def _draft_record(turn: Turn) -> Json:
 def close_reason(turn: Turn) -> str | None:
     if (ending := turn.state.ending) is None:
         return None
+    if ending.cause == "merged":
+        return ending.cause
     if (closing := turn.case.closing) and ending.status == "completed":
         return closing.reason or "closed"
     if ending.cause == "closed":
@@ -193,6 +196,11 @@ def message_record(message: Message) -> dict[str, Json]:
         "created_at_ms": message.created_at_ms,
     }
     if message.type == MESSAGE:
-        record |= {"answered_by": message.answered_by, "dismissed": message.dismissed_at_ms is not None}
+        is_dismissed = message.dismissed_at_ms is not None and not message.moved_to
+        record |= {"answered_by": message.answered_by, "dismissed": is_dismissed}
         record["passed_dmarc"] = message.passed_dmarc
+    if message.moved_to:
+        record["moved_to"] = message.moved_to
+    if message.origin_case:
+        record["origin"] = {"case_id": message.origin_case, "seq": message.origin_seq, "withheld": message.withheld}
     return record

@@ -15,7 +15,9 @@ GoalStatus: TypeAlias = Literal["active", "waiting", "paused", "completed", "fai
 END_STATUSES: tuple[EndStatus, ...] = get_args(EndStatus)
 OPEN_STATUSES: tuple[GoalStatus, ...] = ("active", "waiting", "paused")
 PauseCause: TypeAlias = Literal["person", "limit", "edge", "terminal"]
-EndCause: TypeAlias = Literal["terminal", "person", "timeout", "limit", "deadline", "idle", "closed", "imported"]
+EndCause: TypeAlias = Literal[
+    "terminal", "person", "timeout", "limit", "deadline", "idle", "closed", "merged", "imported"
+]
 
 
 class Policy(Frozen):

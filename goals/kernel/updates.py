@@ -7,10 +7,10 @@ from typing import Any, TypeAlias
 from msgspec.structs import asdict, replace
 
 from goals.kernel import commands as c
-from goals.kernel import drafts, interruptions, moves, replies
+from goals.kernel import drafts, interruptions, merging, moves, replies
 from goals.kernel import events as e
 from goals.kernel.case_state import ASKS_RATING, Attachment, Details, Message, Rating
-from goals.kernel.commands import APPLIED, Outcome
+from goals.kernel.commands import APPLIED, REOPENS, Outcome
 from goals.kernel.ledger import Settlement
 from goals.kernel.refusals import InvalidRequest, StateConflict, UnseenMessages
 from goals.kernel.state import State
@@ -22,12 +22,12 @@ from orchestrations.spec.documents import oversize
 
 Files: TypeAlias = tuple[Attachment, ...]
 
-REOPENS = Outcome("reopens")
 # As a `draft_id` in a rehearsal or a backtest, it stands for whichever draft the case has then.
 CURRENT_DRAFT = "current"
 
 
 def apply(turn: Turn, command: c.Update) -> Outcome:
+    merging.guard(turn, command.change)
     match update := command.change:
         case u.Reply():
             return reply(turn, update, command.attachments)
@@ -59,6 +59,8 @@ def behind(event: e.Event, before: Turn, message: Callable[[int], Message], key:
             update = u.Dismiss()
         case e.Ended(cause="closed", reason=reason) | e.Closing(reason):
             update = u.Close(reason=reason)
+        case e.Merged(merge):
+            update = u.Merge(into=merge.into, different_customers=merge.is_apart)
         case e.DraftDiscarded():
             update = u.DiscardDraft()
         case e.Superseded():
@@ -126,16 +128,19 @@ def _change(turn: Turn, update: u.Update, parts: tuple[str, ...] = (), **details
 
 
 def reply(turn: Turn, update: u.Reply, files: Files) -> Outcome:
-    """Answers every message so far. A closed case takes a reply only for a customer whom it left unanswered."""
+    """Answers every message so far. A closed case takes a reply only for a customer whom it left unanswered.
+
+    Another customer's messages are not answered, since the reply does not go to them. Their duplicate takes replies.
+    """
     tally, details = turn.case.tally, turn.case.details
     draft = drafts.require(turn.state, update.draft_id) if update.draft_id else None
-    if not (update.reopen or tally.unanswered):
+    if not (update.reopen or tally.unanswered or turn.case.merge):
         turn.require_open()
     _require_seen(turn, update.seen_seq)
     _require_text(REPLY, update.text)
     if update.cc and details.requester is None:
         raise InvalidRequest("This case has no `requester`, so its replies are not mailed and nobody can be in `cc`.")
-    if update.reopen and turn.state.ending:
+    if update.reopen and turn.state.ending and not turn.case.merge:
         return REOPENS
     asks_rating = draft and draft.draft.ask_rating if update.ask_rating is None else update.ask_rating
     seq = _write(turn, REPLY, update.text, files, ASKS_RATING if asks_rating else None)
@@ -148,7 +153,8 @@ def reply(turn: Turn, update: u.Reply, files: Files) -> Outcome:
         e.Replied(
             seq,
             "all",
-            tally.unanswered,
+            tally.unanswered - tally.withheld,
+            replies.envelope_of_first(replies.withheld(turn)),
             by_mail=details.requester is not None,
             cc=cc if details.requester else (),
             from_draft=None if draft is None else "edited" if edited else "unedited",
@@ -215,6 +221,8 @@ def close(turn: Turn, update: u.Close) -> Outcome:
 def reopen(turn: Turn, _: u.Reopen) -> Outcome:
     if turn.state.ending is None:
         raise StateConflict("This case is open.")
+    if turn.case.merge:
+        turn.emit(e.Unmerged(turn.case.tally))
     return REOPENS
 
 
@@ -228,7 +236,7 @@ def from_person(turn: Turn, update: u.FromPerson) -> Outcome:
     found = turn.envelopes(AUTOMATIC, from_seq, 1) if tally.automatic_mails else []
     if not found or update.seq not in (None, found[0].seq):
         raise StateConflict("This is not machine mail, or the case has had a customer's message since.")
-    if turn.state.ending:
+    if turn.state.ending and not turn.case.merge:
         return REOPENS
     (mail,) = turn.messages([found[0].seq])
     message = replace(mail, seq=turn.last_seq + 1, type=MESSAGE, created_at_ms=turn.now_ms, for_person=True)
@@ -340,6 +348,7 @@ _RULES: dict[type[u.Update], Callable[[Turn, Any], Outcome]] = {
     u.HandBack: hand_back,
     u.Dismiss: dismiss,
     u.Close: close,
+    u.Merge: merging.ask,
     u.DiscardDraft: discard_draft,
     u.Reopen: reopen,
     u.FromPerson: from_person,

@@ -34,6 +34,7 @@ class Case(models.Model):
     is_escalated = models.BooleanField(db_default=False)  # and still open
     is_machine_mail = models.BooleanField(db_default=False)  # it holds nothing else, and is still open
     snoozed_until_ms = models.BigIntegerField(null=True)
+    merged_into = models.CharField(max_length=32, null=True)  # noqa: DJ001 - a case's id
     unanswered = models.IntegerField(db_default=0)
     last_seq = models.IntegerField(db_default=0)
     due_at_ms = models.BigIntegerField(db_default=NEVER_MS)  # the earliest deadline of its running clocks
@@ -75,6 +76,7 @@ class Case(models.Model):
             models.Index(
                 fields=["workspace", "updated_at_ms", "id"], condition=Q(status="closed"), name="cases_closed"
             ),
+            models.Index(fields=["merged_into"], condition=Q(merged_into__isnull=False), name="cases_merged"),
         ]
 
 
@@ -95,6 +97,10 @@ class Message(models.Model):
     size_bytes = models.IntegerField()
     answered_by = models.IntegerField(null=True)
     dismissed_at_ms = models.BigIntegerField(null=True)
+    moved_to = models.CharField(max_length=32, null=True)  # noqa: DJ001 - a case's id
+    origin_case = models.CharField(max_length=32, null=True)  # noqa: DJ001
+    origin_seq = models.IntegerField(null=True)
+    withheld = models.BooleanField(db_default=False)
     # The event that added it, by which a page finds what the engine did between two messages.
     goal_pk = models.BigIntegerField()
     cursor = models.BigIntegerField()
@@ -104,6 +110,9 @@ class Message(models.Model):
             models.Index(fields=["case", "type", "seq"], name="messages_of_a_type"),
             models.Index(
                 fields=["case", "answered_by"], condition=Q(answered_by__isnull=False), name="messages_answered"
+            ),
+            models.Index(
+                fields=["origin_case", "origin_seq"], condition=Q(origin_case__isnull=False), name="messages_carried"
             ),
         ]
 

@@ -109,9 +109,10 @@ class GoalCounter:
 
     def _end(self, event: e.Ended, at_ms: int) -> None:
         self._move(None, at_ms)
-        self._close_clocks(at_ms)
+        if event.cause != "merged":  # its deadlines are then the survivor's to meet
+            self._close_clocks(at_ms)
         self._facts.append(Fact.of(at_ms, event.status))
-        if event.status == "completed" and event.cause != "idle" and self._started_at_ms is not None:
+        if event.status == "completed" and event.cause not in ("idle", "merged") and self._started_at_ms is not None:
             self._facts.append(Fact.of(at_ms, "resolution", _elapsed_ms(self._started_at_ms, at_ms)))
 
     def _run_clock(self, clock: Clock) -> None:

@@ -5,7 +5,7 @@ from django.db import transaction
 from goals.kernel.refusals import CaseNotFound, GoalForbidden
 from goals.models import Case
 from goals.queries import case_queries
-from goals.retention import echoes, removal, scrubbing, upgrade_copies
+from goals.retention import echoes, merged, removal, scrubbing, upgrade_copies
 from orchestrations.tenancy import audit
 from orchestrations.tenancy.access import Caller
 from orchestrations.tenancy.actor import Role
@@ -19,15 +19,20 @@ def erase_case(caller: Caller, case_id: str) -> bool:
     case: Case | None = cases.filter(case_id=case_id).first()
     if case is None:
         raise CaseNotFound(f"There is no case `{case_id}`.")
-    found = [case]
+    joined = merged.erased_with(case)
+    found = [case, *joined]
     for each in found:  # an echo may have had notifications of its own
         found += [echo for echo in echoes.of(each) if echo not in found]
     # First, so that a crash in between leaves a case that can be erased again, and not a copy that nobody knows of.
     copies = upgrade_copies.delete_those_holding([each.case_id for each in found])
     with transaction.atomic():
-        locked = list(cases.filter(pk__in=[each.pk for each in found]).order_by("pk").select_for_update())
+        _lock([*found, *merged.left_by(found)])
+        joined = merged.erased_with(case)  # again, now that no merge can copy its words
+        locked = _lock([*found, *joined])
+        merged.release(locked)
         for each in locked:
             why = "" if each == case else f", which a notification about “{case.key}” had opened"
+            why = f", which was merged with “{case.key}”" if each in joined else why
             text = f"Erased the case “{each.key}” ({each.case_id}) of “{each.orchestration.name}”{why}"
             audit.record(caller.workspace, caller.actor.name, text)
         if copies:
@@ -37,3 +42,7 @@ def erase_case(caller: Caller, case_id: str) -> bool:
         removal.remove_cases(caller.workspace.pk, [each.pk for each in locked])
         scrubbing.call_for()
     return scrubbing.scrub_if_quick()
+
+
+def _lock(cases: list[Case]) -> list[Case]:
+    return list(Case.objects.filter(pk__in=[each.pk for each in cases]).order_by("pk").select_for_update())

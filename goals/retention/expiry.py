@@ -103,6 +103,7 @@ def expired_cases(workspace_pk: int, before_ms: int) -> QuerySet[Case]:
     rows: QuerySet[Case] = Case.objects.filter(
         ~Exists(Goal.objects.filter(is_kept, case=OuterRef("pk"))),
         ~Exists(MailedReply.objects.filter(case=OuterRef("pk"), seen_to=False).exclude(error="")),
+        ~Exists(Case.objects.filter(case_id=OuterRef("merged_into"))),  # a duplicate stays as long as its survivor
         workspace=workspace_pk,
         status="closed",
         updated_at_ms__lt=before_ms,

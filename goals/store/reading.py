@@ -308,3 +308,17 @@ class StoredLookup:
             ORDER BY seq LIMIT %s
         """
         return [Envelope(*row) for row in sql.run(statement, [self.keys.case_pk, MESSAGE, from_seq, limit])]
+
+    def other_case(self, name: str) -> "tuple[State, StoredLookup] | None":
+        for scope, column, owner in (
+            ("workspace_id", "case_id", self.keys.workspace_pk),
+            ("orchestration_id", "key", self.keys.orchestration_pk),
+        ):
+            newest = f"SELECT goal_id FROM goals_case WHERE {scope} = %s AND {column} = %s"
+            if found := sql.run(f"{_GOAL} WHERE id = ({newest})", [owner, name]):
+                other = StoredGoal.from_row(found[0])
+                return other.state, StoredLookup(other.keys)
+        return None
+
+    def knows_other_cases(self) -> bool:
+        return True

@@ -71,6 +71,7 @@ def case_columns(state: State, case: CaseState) -> Columns:
         "is_escalated": bool(details.escalated_to) and state.ending is None,
         "is_machine_mail": case.tally.is_only_machine_mail and state.ending is None,
         "snoozed_until_ms": None if state.ending else details.snoozed_until_ms,
+        "merged_into": case.merge and case.merge.into,
         "unanswered": case.tally.unanswered,
         "last_seq": case.tally.last_seq,
         "due_at_ms": clock.deadline_at_ms if clock else NEVER_MS,
@@ -121,5 +122,5 @@ def message_from(row: Row) -> Message:
     columns = dict(zip(MESSAGE_COLUMNS, row, strict=True))
     columns["payload"] = msgspec.json.decode(columns["payload"] or "null")
     columns["attachments"] = msgspec.json.decode(columns["attachments"] or "[]", type=tuple[Attachment, ...])
-    columns |= {flag: bool(columns[flag]) for flag in ("automatic", "for_person", "passed_dmarc")}
+    columns |= {flag: bool(columns[flag]) for flag in ("automatic", "for_person", "passed_dmarc", "withheld")}
     return Message(**columns)

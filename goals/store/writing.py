@@ -173,14 +173,15 @@ def _converse(writes: Writes, case_pk: int, goal_pk: int, ledger: Ledger) -> Non
 
 def _settle_messages(case_pk: int, ledger: Ledger) -> None:
     for settled in ledger.settlements:
-        statement = """
-            UPDATE goals_message SET answered_by = %s, dismissed_at_ms = %s
+        statement = f"""
+            UPDATE goals_message SET answered_by = %s, dismissed_at_ms = %s, moved_to = %s
             WHERE case_id = %s AND type = %s AND seq BETWEEN %s AND %s
-              AND answered_by IS NULL AND dismissed_at_ms IS NULL
+              AND answered_by IS NULL AND dismissed_at_ms IS NULL{" AND NOT withheld" if settled.answered_by else ""}
         """
-        sql.run(
-            statement,
-            [settled.answered_by, settled.dismissed_at_ms, case_pk, MESSAGE, settled.first_seq, settled.last_seq],
-        )
+        fate = [settled.answered_by, settled.dismissed_at_ms, settled.moved_to]
+        sql.run(statement, [*fate, case_pk, MESSAGE, settled.first_seq, settled.last_seq])
+    for seq in ledger.returned:
+        statement = "UPDATE goals_message SET dismissed_at_ms = NULL, moved_to = NULL WHERE case_id = %s AND seq = %s"
+        sql.run(statement, [case_pk, seq])
     for seq in ledger.failed_replies:
         sql.run("UPDATE goals_message SET answered_by = NULL WHERE case_id = %s AND answered_by = %s", [case_pk, seq])

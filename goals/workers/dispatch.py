@@ -13,7 +13,7 @@ from orchestrations.clock import now_ms
 DEADLINES_QUEUE, STEPS_QUEUE = "celery", "steps"
 
 # All other kinds may be slow, so they have a queue and workers of their own, and never delay a deadline.
-QUICK_KINDS = {"timer", "task", "webhook", "lease", "schedule", "child", "parent"}
+QUICK_KINDS = {"timer", "task", "webhook", "lease", "schedule", "child", "parent", "merge"}
 
 logger = logging.getLogger(__name__)
 

@@ -55,6 +55,7 @@ def suggest(caller: Caller, view: GoalView) -> Suggestion:
     assert history is not None
     shown = {one.seq for one in history.messages}
     recent = [one for one in view.recent(limits.RECENT_MESSAGES) if one.seq in shown or one.for_person]
+    recent = [one for one in recent if not one.withheld]
     work = Work(
         step=Step(node_id="suggest", timeout_ms=MODEL_TIMEOUT_MS),
         request={"instructions": action.instructions},

@@ -141,6 +141,15 @@ class Close(Informed):
     reason: Reason | None = None
 
 
+class Merge(Update):
+    """Is made on the duplicate. Its unanswered messages move, so it drops nothing that its maker has not seen."""
+
+    name, label, done, icon = "merge", "It is merged into another case", "Merged", "git-branch"
+    as_step = "Merge it into another case"
+    into: Key = Field(title="Into")  # a case's id, or its key in the same orchestration
+    different_customers: bool | None = None
+
+
 class DiscardDraft(Update):
     name, label, done, icon = "discard_draft", "A person discards the draft", "Draft discarded", "trash"
     by_workflow = False

@@ -174,6 +174,8 @@ PAGES = [
     R(VIEWER, "GET POST /cases/tabs?tag=vip", {"name": "VIPs"}),
     R(OPERATOR, "POST /cases/tabs/{tab}/remove"),
     R(OPERATOR, "GET /cases/new", answers=(200, 409)),
+    R(VIEWER, "GET /cases/{case}/merge"),
+    R(OPERATOR, "POST /cases/{case}/merge", {"into": "{case}"}),
     R(OPERATOR, "POST /cases/{case}/recipients", {"requester": "ida@example.com"}),
     R(OPERATOR, "POST /cases/bulk", {"case": "{case}", "priority": "high"}, refusal=409, stranger=204),
     R(OPERATOR, "POST /cases/{case}/updates/note", {"text": "Noted"}),

@@ -308,7 +308,7 @@ def test_an_unchanged_draft_repeats_every_history_to_the_millisecond(api, all_pa
 
 
 SAMPLES = {"text": "Words", "assignee": "ann", "to": "tier-2", "until_ms": 10**14}
-SAMPLES |= {"team": "tier-2", "score": "bad", "add": ["vip"]}
+SAMPLES |= {"into": "other", "different_customers": True, "team": "tier-2", "score": "bad", "add": ["vip"]}
 
 
 # `from_person` adds a message, and is replayed as that.
@@ -318,10 +318,16 @@ SAMPLES |= {"team": "tier-2", "score": "bad", "add": ["vip"]}
 def test_every_update_is_made_again_in_a_replay(api, kind):
     world = World(api, desk(reply("Draft", review=True), quiet_window_ms=0), seed=0)
     world.live(moves=0)
-    needed = {name: SAMPLES[name] for name, field in kind.model_fields.items() if field.is_required() or name == "add"}
+    if kind is u.Merge:
+        api.case(world.name, "other").say("Also")
+    needed = {
+        name: SAMPLES[name]
+        for name, field in kind.model_fields.items()
+        if field.is_required() or name in ("add", "different_customers")
+    }
     for change in [*[u.Close()] * (kind is u.Reopen), kind(**needed)]:
         world.tell(c.Update(world.key(), change.having_seen(1)))
-    generations = goal_queries.views(world.caller, models.Goal.objects.order_by("pk"))
+    generations = goal_queries.views(world.caller, models.Goal.objects.exclude(case__key="other").order_by("pk"))
     box = Sandbox(plans.of_draft(world.row), clock.now_ms())
     box.open_case(world.caller.actor, "ticket", c.Receive("first"))
 

@@ -113,8 +113,10 @@ class Witness:
             now = self.state.case.clocks.get(name)
             if was.is_armed and now.deadline_at_ms != was.deadline_at_ms:
                 assert isinstance(event, e.ClockRecounted | e.ClockResumed)
-                assert now.priority != was.priority or (
-                    was.state == "paused" and now.deadline_at_ms > was.deadline_at_ms
+                assert (
+                    now.priority != was.priority
+                    or now.deadline_at_ms == now.owed_at_ms
+                    or (was.state == "paused" and now.deadline_at_ms > was.deadline_at_ms)
                 )
             if was.is_armed:
                 assert now.started_at_ms == was.started_at_ms
@@ -195,7 +197,10 @@ def running_clocks_add_up(box):
     for clock in box.state.case.clocks.values():
         if clock.state == "running" and not clock.breached:
             calendar = rules_of(box.view(), clock)[1]
-            assert calendar.open_ms(clock.started_at_ms, clock.deadline_at_ms) == clock.target_ms + clock.paused_ms
+            counted_ms = calendar.open_ms(clock.started_at_ms, clock.deadline_at_ms) - clock.paused_ms
+            assert counted_ms == clock.target_ms or (
+                counted_ms < clock.target_ms and clock.deadline_at_ms == clock.owed_at_ms
+            )
             assert clock.deadline_at_ms > box.state.at_ms
 
 

@@ -32,6 +32,7 @@ FILLED_IN = {
         {"add": ["vip", "{{ input.topic }}"], "remove": ["new"]},
     ),
     "rate": ({"score": "good", "comment": "{{ input }}"}, {"score": "good", "comment": "{{ input }}"}),
+    "merge": ({"into": "{{ input.key }}"}, {"into": "{{ input.key }}"}),
     "take_over": ({}, {}),
     "hand_back": ({}, {}),
     "snooze": ({"until_ms": "2 h"}, {"until_ms": "{{ now_ms + 7200000 }}"}),

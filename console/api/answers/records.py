@@ -141,7 +141,7 @@ _CASES: dict[str, Shape] = {
     "Case": {
         **fields("text", "case_id key goal_id status priority summary"),
         **_IN_VERSION,
-        **fields("text?", "close_reason subject requester assignee team escalated_to"),
+        **fields("text?", "close_reason merged_into subject requester assignee team escalated_to"),
         "tags": ["text"],
         "rating": OrNull({**fields("text", "score comment"), "at_ms": "int"}),
         "cc": ["text"],
@@ -161,6 +161,8 @@ _CASES: dict[str, Shape] = {
         "attachments": [{**fields("text", "id name content_type"), "size": "int"}],
         **fields("int?", "sent_at_ms answered_by?"),
         **fields("bool", "dismissed? passed_dmarc?"),
+        "moved_to?": "text",
+        "origin?": {"case_id": "text", "seq": "int", "withheld": "bool"},
         "delivery?": "ReplyDelivery?",
         "rating_url?": "text",
     },

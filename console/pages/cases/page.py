@@ -8,7 +8,7 @@ from django.views.decorators.http import require_safe
 
 from console.accounts.guard import PageRequest, signed_in
 from console.downloads import download
-from console.pages.cases import clocks, recipients, snoozing, thread
+from console.pages.cases import both, clocks, recipients, snoozing, thread
 from console.pages.cases.listing import BY_VIEW, Listing
 from console.pages.cases.updates import obstacles
 from console.pages.goals import controls, replay, timeline
@@ -16,10 +16,11 @@ from console.pages.phrases import spending
 from console.pages.responses import page_or_partial, unchanged
 from console.server.responses import Pieces
 from goals.kernel import drafts, interruptions, journal
-from goals.queries import case_queries, conversation
+from goals.queries import case_queries, conversation, merges
 from goals.queries.conversation import PAGE_MESSAGES
 from goals.queries.goal_queries import GoalView
 from goals.queries.queue import place_of
+from goals.retention import merged
 from goals.store import labels
 from orchestrations import limits
 from orchestrations.errors import Gone, Refusal
@@ -57,12 +58,17 @@ def case(request: PageRequest, case_id: str) -> HttpResponse:
     reaches = recipients.of(view)
     # Deliveries and the mail server change without an event, and meters with time alone.
     seen = [live.state.goal_id, live.state.cursor, cursor, through_seq, caller.actor.role, live.stored.fault]
+    duplicates, merge = merges.duplicates_of(caller, view), view.case.merge
+    seen += [one.view.last_seq for one in duplicates]
     version = digest([*seen, view.now_ms // MINUTE_MS, str(footers), str(reaches)])
     if same := unchanged(request, version):
         return same
     context = {
         "version": version,
-        "items": thread.items(caller, view, shown, footers),
+        "items": both.items(caller, view, thread.items(caller, view, shown, footers), duplicates),
+        "duplicates": duplicates,
+        "survivor_key": merge and merges.keys_of(caller, {merge.into}).get(merge.into),
+        "erased_with": merged.keys_erased_with(live) if caller.actor.role == "admin" else [],
         "first_seq": shown.messages[0].seq if shown.messages else 1,
         "through_seq": through_seq,
         "settled_seq": thread.settled_seq(view, shown.messages),

@@ -27,8 +27,19 @@ _TOLD: tuple[type[e.Event], ...] = (
     *(e.StepProgressed, e.DraftAsked, e.StepCompleted, e.StepFailed, e.StepRetried, e.CompensationStarted),
     *(e.WaitOpened, e.WaitWoken, e.WaitTimedOut, e.WaitAlarmed),
     *(e.Overtaken, e.Replied, e.ReplyFailed, e.Dismissed, e.DetailsChanged, e.ClockBreached),
+    *(e.Merged, e.Unmerged, e.Absorbed),
 )
 _NAMES = [str(kind.__struct_config__.tag) for kind in _TOLD]
+
+
+@dataclass(frozen=True)
+class Link:
+    """The place of a message in a case that has been merged into this one."""
+
+    case_id: str
+    key: str  # empty once that case has been deleted
+    seq: int
+    is_apart: bool
 
 
 @dataclass(frozen=True)
@@ -36,16 +47,27 @@ class Said:
     message: Message
     status: MessageStatus | None
     footers: list[SafeString]
+    source: Link | None = None
+    is_foreign: bool = False  # it is only shown here, and is no part of this conversation
+    moved_to_key: str = ""
 
     @property
     def anchor(self) -> str:
+        if self.is_foreign and self.source:
+            return f"{self.source.case_id}-{self.source.seq}"
         return f"message-{self.message.seq}"
+
+    @property
+    def files_case_id(self) -> str | None:
+        """Names the case that holds its files, where that is not this one."""
+        return self.source.case_id if self.source and (self.is_foreign or self.message.withheld) else None
 
     @property
     def has_data(self) -> bool:
         """Tells whether there is a payload worth showing. A mail's only repeats the headers of its original."""
         payload = None if self.message.asks_rating else self.message.payload
-        return payload is not None and not (self.footers and isinstance(payload, dict) and payload.keys() == {"mail"})
+        is_mail = bool(self.footers or self.source)
+        return payload is not None and not (is_mail and isinstance(payload, dict) and payload.keys() == {"mail"})
 
 
 @dataclass(frozen=True)

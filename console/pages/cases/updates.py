@@ -21,7 +21,7 @@ from goals.kernel import commands as c
 from goals.kernel.case_state import Attachment
 from goals.kernel.decide import refusal_of
 from goals.kernel.refusals import DraftGone, UnseenMessages
-from goals.queries import case_queries, conversation
+from goals.queries import case_queries, conversation, merges
 from goals.queries.goal_queries import GoalView
 from goals.store.uploads import uploads_of
 from goals.store.writing import Upload
@@ -110,7 +110,11 @@ def obstacles(view: GoalView, *, is_replay: bool) -> dict[str, str]:
     """Says for each kind of update why this caller cannot make it now, or nothing if they can."""
     if is_replay:
         return dict.fromkeys(u.UPDATES, READ_ONLY)
-    trials = {name: kind(**_TRIALS.get(name, {})).having_seen(view.last_seq) for name, kind in u.UPDATES.items()}
+    trials = {
+        name: kind(**_TRIALS.get(name, {})).having_seen(view.last_seq)
+        for name, kind in u.UPDATES.items()
+        if kind is not u.Merge
+    }
     return {name: plain(str(refusal_of(view, c.Update("", trial)) or "")) for name, trial in trials.items()}
 
 
@@ -118,7 +122,7 @@ def obstacles(view: GoalView, *, is_replay: bool) -> dict[str, str]:
 @signed_in()
 def update(request: PageRequest, case_id: str, kind: str) -> HttpResponse:
     view = case_queries.case(request.caller, case_id)
-    if kind not in u.UPDATES:
+    if kind not in u.UPDATES or kind == u.Merge.name:  # which has a dialog of its own
         raise Http404
     form = UpdateForm(u.UPDATES[kind], request.POST)
     if not form.is_valid():
@@ -178,6 +182,7 @@ def _stopped(request: PageRequest, case_id: str, kind: str, seen_seq: int, is_dr
     has_room = (request.htmx.target or "").endswith("-seen")
     if not has_room or not (new := case_queries.messages_in(said.reverse()[: limits.BATCH_EVENTS])[::-1]):
         return refused(DRAFT_GONE if is_draft_gone else "Someone has written meanwhile. Read that first.")
+    new = merges.as_written(request.caller, new)
     context = {"kind": kind, "stopped": _STOPPED[kind], "new": new, "earlier": said.count() - len(new)}
     response = render(request, "cases/unseen.html", context, status=409)
     return trigger_client_event(response, "case:seen", {"seq": view.last_seq})

@@ -1,7 +1,19 @@
 from django.urls import path
 from django.views.generic import RedirectView
 
-from console.pages.cases import bulk, details, filtering, opening, page, queue, rating, recipients, suggesting, updates
+from console.pages.cases import (
+    bulk,
+    details,
+    filtering,
+    merging,
+    opening,
+    page,
+    queue,
+    rating,
+    recipients,
+    suggesting,
+    updates,
+)
 from goals.deliveries import rating_links
 
 urlpatterns = [
@@ -18,6 +30,7 @@ urlpatterns = [
     path("cases/<str:case_id>", page.case, name="case"),
     path("cases/<str:case_id>/attachments/<str:attachment_id>", page.attachment, name="case_attachment"),
     path("cases/<str:case_id>/details", details.details, name="case_details"),
+    path("cases/<str:case_id>/merge", merging.merge, name="case_merge"),
     path("cases/<str:case_id>/recipients", recipients.change, name="case_recipients"),
     path("cases/<str:case_id>/suggestion", suggesting.suggest, name="case_suggestion"),
     path("cases/<str:case_id>/updates/<str:kind>", updates.update, name="case_update"),

@@ -89,7 +89,11 @@ class _Teller:
         if ending.cause == "terminal":
             now = format_html("{} at {} on {}.", verb, self.here, on)
         else:
-            reasons = {"deadline": "its deadline passed", "idle": "nothing had happened for too long"}
+            reasons = {
+                "deadline": "its deadline passed",
+                "idle": "nothing had happened for too long",
+                "merged": "it is a duplicate",
+            }
             now = format_html("{} on {}{}", verb, on, _quoted(ending.reason or reasons.get(ending.cause)))
         tone, icon = {"completed": ("success", "circle-check"), "cancelled": ("neutral", "ban")}.get(
             ending.status, ("danger", "circle-x")
@@ -101,6 +105,8 @@ class _Teller:
             following = "A step is still under way, and its outcome will be recorded."
         elif state.case and state.case.superseded:
             following = "The case has since been opened again."
+        elif state.case and state.case.merge:
+            following = "New messages go on to the case that it is merged into."
         elif state.case and state.case.tally.unanswered:
             following, tone = f"{counted(state.case.tally.unanswered, 'message')} got no answer.", "warning"
         elif state.case:

@@ -78,7 +78,7 @@ def short(state: State) -> str:
     if found.wait:
         return _waiting(state, found.wait)
     if state.ending:
-        return "Closed" if state.case else state.ending.status.capitalize()
+        return ("Merged" if state.case.merge else "Closed") if state.case else state.ending.status.capitalize()
     if state.pause:
         causes = {"limit": "Budget spent", "edge": "A transition failed", "terminal": "Paused for review"}
         return causes.get(state.pause.cause, f"Paused by {state.pause.by}")

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from console.pages.goals import wording_case
 from console.pages.goals.line import Line, Words, bookkeeping, news
 from console.pages.goals.names import Names
+from console.pages.goals.wording_merge import of_merge
 from console.pages.phrases import counted, plain, words
 from goals.kernel import events as e
 from goals.kernel import journal
@@ -28,7 +29,16 @@ def tell(view: Turn, entries: Sequence[Entry]) -> list[Line]:
 
 
 def words_for(names: Names, entry: Entry) -> Words | None:
-    for teller in (_of_step, _of_wait, _of_run, _of_edge, _of_goal, wording_case.of_case, wording_case.of_clock):
+    for teller in (
+        _of_step,
+        _of_wait,
+        _of_run,
+        _of_edge,
+        _of_goal,
+        wording_case.of_case,
+        wording_case.of_clock,
+        of_merge,
+    ):
         if said := teller(names, entry, entry.actor or "Outlast"):
             return said
     return None
@@ -75,6 +85,8 @@ def _ending(event: e.Ended, who: str, *, is_case: bool) -> Words:
             return news(event.reason or "Imported", "archive")
         case "completed", "closed":
             return news(f"{who} closed the case", "circle-check", "success", event.reason)
+        case "completed", "merged":
+            return bookkeeping("Closed as a duplicate")
         case "completed", _:
             return news("Case closed" if is_case else "Goal completed", "circle-check", "success", event.reason)
         case "cancelled", "person":

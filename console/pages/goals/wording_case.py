@@ -84,6 +84,8 @@ def of_case(_: Names, entry: Entry, who: str) -> Words | None:
             return news(f"{who} added a note", "sticky-note")
         case e.DetailsChanged():
             return _change(event, entry.actor, who, entry.at_ms)
+        case e.Superseded(after_merge=True):
+            return news("The case was opened again", "inbox", "accent")
         case e.Superseded():
             text = f"{who} reopened the case" if entry.actor else "The case was opened again for a new message"
             return news(text, "inbox", "accent")
@@ -157,6 +159,8 @@ def of_clock(_: Names, entry: Entry, who: str) -> Words | None:
             return bookkeeping(f"{clock_title(clock.clock_id)} paused until the customer writes")
         case e.ClockResumed(clock):
             return bookkeeping(f"{clock_title(clock.clock_id)} running again")
+        case e.ClockRecounted(clock) if clock.owed_at_ms == clock.deadline_at_ms:
+            return bookkeeping(f"{clock_title(clock.clock_id)} has the earlier deadline of a merged case")
         case e.ClockRecounted(clock):
             target = format_duration(clock.target_ms)
             return bookkeeping(f"{clock_title(clock.clock_id)} recounted: {target} at {clock.priority} priority")

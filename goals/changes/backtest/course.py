@@ -142,4 +142,6 @@ class Course:
 
 
 def _ended(event: e.Ended) -> str:
-    return {"closed": "Closed", "idle": "Closed as idle"}.get(event.cause, event.status.capitalize())
+    return {"closed": "Closed", "idle": "Closed as idle", "merged": "Merged"}.get(
+        event.cause, event.status.capitalize()
+    )

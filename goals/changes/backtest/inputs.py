@@ -11,7 +11,7 @@ from goals.changes.backtest.course import Course, Said, Stay
 from goals.changes.rehearsal import answer_to
 from goals.kernel import commands as c
 from goals.kernel import events as e
-from goals.kernel import updates
+from goals.kernel import merging, updates
 from goals.kernel.case_state import Details, Message
 from goals.kernel.events import Entry
 from goals.kernel.rules import holds
@@ -66,6 +66,8 @@ def receive(message: Message, details: Details | None) -> c.Receive:
         cc=details.cc if details else (),
         for_person=message.for_person,
         passed_dmarc=message.passed_dmarc,
+        origin=message.origin,
+        withheld=message.withheld,
         forbids_automatic_replies=details.forbids_automatic_replies if details else None,
     )
 
@@ -75,6 +77,8 @@ def behind(entry: Entry, before: Turn, course: Course, message: Callable[[int], 
     event = entry.event
     if isinstance(event, e.DraftAsked):
         return always(c.CountDraft(event.usage))
+    if told := merging.command_behind(event):
+        return always(told)
     if entry.actor:
         found = _control(event, before, key) or _update(event, before, message, key) or _leave(event, before, course)
         found = found or _interruption(event, course)
@@ -91,7 +95,7 @@ def behind(entry: Entry, before: Turn, course: Course, message: Callable[[int], 
 
 def _comes_with_another(event: e.Event) -> bool:
     """Says whether an event only follows from a command that an earlier event has given away."""
-    return isinstance(event, e.Decided | e.InboxLeft) or is_given_by_a_message(event)
+    return isinstance(event, e.Decided | e.InboxLeft | e.Unmerged) or is_given_by_a_message(event)
 
 
 def is_given_by_a_message(event: e.Event) -> bool:

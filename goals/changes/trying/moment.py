@@ -135,7 +135,7 @@ def _conversation_of(real: GoalView) -> list[Message]:
 def _as_it_was(message: Message, real: GoalView) -> Message:
     oldest, had_answer = real.case.tally.oldest_unanswered, 0 < (message.answered_by or 0) <= real.last_seq
     was_waiting = oldest is not None and message.seq >= oldest.seq and not had_answer
-    return replace(message, answered_by=None, dismissed_at_ms=None) if was_waiting else message
+    return replace(message, answered_by=None, dismissed_at_ms=None, moved_to=None) if was_waiting else message
 
 
 def _memories_of(real: GoalView, case_pk: int) -> list[Memory]:

@@ -3,7 +3,7 @@
 # ruff: noqa: F401
 # mypy: implicit-reexport
 
-from goals.kernel.commands.base import APPLIED, Command, IdempotencyKey, Outcome, Receipt, key_owner
+from goals.kernel.commands.base import APPLIED, REOPENS, Command, IdempotencyKey, Outcome, Receipt, key_owner
 from goals.kernel.commands.cases import (
     AboutReply,
     ClaimReply,
@@ -41,6 +41,7 @@ from goals.kernel.commands.goals import (
     Upgrade,
 )
 from goals.kernel.commands.history import Import
+from goals.kernel.commands.merges import AbsorbDuplicate, AdmitDuplicate, AnsweredInDuplicate, ConfirmCarried, UndoMerge
 from goals.kernel.commands.runs import (
     ClaimJob,
     Compensate,

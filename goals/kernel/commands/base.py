@@ -18,6 +18,7 @@ class Outcome(Frozen):
 
 
 APPLIED = Outcome()
+REOPENS = Outcome("reopens")
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from goals.kernel.case_state import Attachment, Details, Pending, Tally
 from goals.kernel.commands.base import ForOperators, FromAnyService, IdempotencyKey
+from goals.kernel.commands.merges import ROUTE as MERGES
 from goals.kernel.values import Usage
 from orchestrations.spec import updates
 from orchestrations.spec.case_policy import MESSAGE
@@ -33,6 +34,8 @@ class Receive(FromAnyService):
     passed_dmarc: bool = False
     forbids_automatic_replies: bool | None = None  # from now on; only the requester's own mail says
     name: str | None = None  # the customer's
+    origin: tuple[str, int] | None = None  # the duplicate that it is carried from, and its `seq` there
+    withheld: bool = False
 
     def idempotency_key(self) -> IdempotencyKey:
         """Keys the event by its id and content.
@@ -40,6 +43,8 @@ class Receive(FromAnyService):
         A sender's clock is no part of what was said, so a redelivery may carry another `sent_at_ms`.
         """
         files = [replace(file, charset="") for file in self.attachments]  # format 1 kept none
+        if self.origin:
+            return IdempotencyKey(MERGES, self.event_id, "")
         said = [self.type, self.author, self.text, self.subject, self.payload, files]
         return IdempotencyKey("events", self.event_id, digest(said))
 

@@ -44,8 +44,11 @@ def _start_of(turn: Turn, clock: Clock) -> e.Event | None:
     if spec is None or case.tally.is_only_machine_mail:
         return None
     fresh = Clock(clock.clock_id, state.version, "running", started_at_ms=turn.now_ms)
+    oldest = case.tally.oldest_unanswered
+    if oldest and oldest.seq <= clock.owed_through_seq:
+        fresh = replace(fresh, owed_at_ms=clock.owed_at_ms, owed_through_seq=clock.owed_through_seq)
     if spec.starts == "message":
-        if (oldest := case.tally.oldest_unanswered) is None:
+        if oldest is None:
             return None
         # A generation's clocks start afresh, also for a message that it inherits.
         fresh = replace(fresh, started_at_ms=max(oldest.at_ms, state.created_at_ms), started_by_seq=oldest.seq)
@@ -64,15 +67,19 @@ def _change_to(turn: Turn, clock: Clock) -> e.Event | None:
         oldest = case.tally.oldest_unanswered
         if (oldest is None or oldest.seq != clock.started_by_seq) if spec.starts == "message" else case.answers:
             return e.ClockStopped(clock.clock_id)
-    if clock.priority != case.details.priority:
+    is_owed_sooner = clock.owed_at_ms is not None and clock.owed_at_ms < (clock.deadline_at_ms or 0)
+    if clock.priority != case.details.priority or is_owed_sooner:
         return e.ClockRecounted(_counted(turn, clock))
     if clock.paused_at_ms is None:
         if spec.pause_for_customer and case.awaiting_customer:
             return e.ClockPaused(replace(clock, state="paused", paused_at_ms=turn.now_ms))
     elif not case.awaiting_customer:
-        paused_ms = clock.paused_ms + calendar.open_ms(clock.paused_at_ms, turn.now_ms)
+        stood_ms, owed_at_ms = calendar.open_ms(clock.paused_at_ms, turn.now_ms), clock.owed_at_ms
+        if owed_at_ms is not None and owed_at_ms > clock.paused_at_ms and stood_ms:
+            owed_at_ms = calendar.shift(owed_at_ms, stood_ms)
         pauses = (*clock.pauses, (clock.paused_at_ms, turn.now_ms))[-PAUSES_KEPT:]
-        resumed = _counted(turn, replace(clock, state="running", paused_at_ms=None, paused_ms=paused_ms, pauses=pauses))
+        resumed = replace(clock, state="running", paused_at_ms=None, pauses=pauses, owed_at_ms=owed_at_ms)
+        resumed = _counted(turn, replace(resumed, paused_ms=clock.paused_ms + stood_ms))
         # A deadline that passed before the pause is history. Only the rungs still to come have stood still.
         passed = clock.deadline_at_ms is not None and clock.deadline_at_ms <= clock.paused_at_ms
         return e.ClockResumed(replace(resumed, deadline_at_ms=clock.deadline_at_ms) if passed else resumed)
@@ -84,6 +91,7 @@ def _counted(turn: Turn, clock: Clock) -> Clock:
     (spec, calendar), priority = rules_of(turn, clock), turn.case.details.priority
     target_ms = spec.target_for(priority)
     deadline_at_ms = calendar.shift(clock.started_at_ms, target_ms + clock.paused_ms)
+    deadline_at_ms = min(deadline_at_ms, clock.owed_at_ms or deadline_at_ms)
     if clock.breached and clock.breached_at_ms is None:
         clock = replace(clock, breached_at_ms=clock.deadline_at_ms)
     rungs_at_ms = tuple(calendar.shift(deadline_at_ms, rung.offset_ms) for rung in spec.rungs)

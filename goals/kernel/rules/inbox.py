@@ -7,7 +7,7 @@ from itertools import accumulate, takewhile
 from msgspec.structs import replace
 
 from goals.kernel import commands as c
-from goals.kernel import customers, ids, moves, replies, updates
+from goals.kernel import customers, ids, moves, replies
 from goals.kernel import events as e
 from goals.kernel.case_state import Batch, CaseState, Message, Pending, Windows
 from goals.kernel.commands import Outcome
@@ -24,8 +24,9 @@ def receive(turn: Turn, command: c.Receive) -> Outcome:
         raise InvalidRequest(f"An event cannot be of `type` {command.type}, which is ours.")
     if too_large := oversize("`payload`", command.payload):
         raise InvalidRequest(too_large)
-    if command.type == MESSAGE and turn.state.ending:
-        return updates.REOPENS
+    if command.type == MESSAGE and turn.state.ending and not turn.case.merge:
+        return c.REOPENS
+    origin_case, origin_seq = command.origin or (None, None)
     message = Message(
         seq=turn.last_seq + 1,
         type=command.type,
@@ -37,9 +38,12 @@ def receive(turn: Turn, command: c.Receive) -> Outcome:
         sent_at_ms=command.sent_at_ms,
         for_person=command.for_person and command.type == MESSAGE,
         passed_dmarc=command.passed_dmarc,
+        origin_case=origin_case,
+        origin_seq=origin_seq,
+        withheld=command.withheld,
     )
     known, is_first = turn.case.details.requester, command.type == MESSAGE and not turn.case.tally.last_message_seq
-    if is_first or message.seq == 1 or (command.requester and not known):
+    if (is_first or message.seq == 1 or (command.requester and not known)) and not command.withheld:
         turn.ledger.introduction = customers.introduced_by(message, known or command.requester, command.name)
     replies.record_event(turn, message)
     replies.take_addresses(turn, command)
@@ -125,10 +129,10 @@ def _adopts_a_new_version(turn: Turn) -> bool:
     return True
 
 
-def next_generation(turn: Turn, cause: c.Receive | c.Update | None) -> c.OpenCase | None:
+def next_generation(turn: Turn, cause: c.Command | None) -> c.OpenCase | None:
     """Opens a closed case again: for a message, for a person, or once for a message that its end left untaken."""
     case, ending = turn.state.case, turn.state.ending
-    if case is None or ending is None or case.superseded:
+    if case is None or ending is None or case.superseded or case.merge:
         return None
     tally, untaken = case.tally, case.pending.get(MESSAGE)
     left_behind = ending.cause == "terminal" and untaken and tally.last_message_seq > tally.reopened_for_seq
@@ -142,7 +146,7 @@ def next_generation(turn: Turn, cause: c.Receive | c.Update | None) -> c.OpenCas
         untaken = replace(untaken, oldest_at_ms=turn.now_ms)
     fresh = replace(case.details, taken_over=False, escalated_to=None, snoozed_until_ms=None)
     details = replace(fresh, generation=fresh.generation + 1)
-    turn.emit(e.Superseded(ids.goal_of_case(details.case_id, details.generation)))
+    turn.emit(e.Superseded(ids.goal_of_case(details.case_id, details.generation), isinstance(cause, c.UndoMerge)))
     return c.OpenCase(
         details=details,
         event=cause if isinstance(cause, c.Receive) else None,

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from goals.kernel import commands as c
 from goals.kernel import events as e
-from goals.kernel import moves
+from goals.kernel import moves, replies
 from goals.kernel.backoff import backoff_ms
 from goals.kernel.case_state import Envelope, Outbox
 from goals.kernel.commands import APPLIED, Outcome
@@ -106,12 +106,14 @@ def resend(turn: Turn, command: c.ResendReply) -> Outcome:
     else:
         outbox = replace(outbox, again=tuple(sorted((*outbox.again, seq))))
     answered, oldest = 0, turn.case.tally.oldest_unanswered
-    if command.span and oldest:
+    if command.span and oldest and not turn.case.merge:  # a duplicate's messages are the survivor's to answer
         first, last = command.span
         waiting = turn.lookup.unanswered(first, last - first + 2)
-        answered = sum(message.seq <= last for message in waiting)
+        withheld = {message.seq for message in replies.withheld(turn)}
+        left = [message for message in waiting if message.seq > last or message.seq in withheld]
+        answered = len(waiting) - len(left)
         if oldest.seq >= first:
-            oldest = next(iter(waiting[answered:]), None)
+            oldest = next(iter(left), None)
         turn.ledger.settlements.append(Settlement(first, last, answered_by=seq))
     turn.emit(e.ReplyResent(seq, outbox, answered, oldest and Envelope(oldest.seq, oldest.at_ms)))
     moves.restart_silence(turn)

@@ -1,6 +1,6 @@
 """Which steps of a run start, are skipped or are undone, and when the run is complete."""
 
-from goals.kernel import children, drafts, fans, interruptions, moves, replies, scope, services, updates
+from goals.kernel import children, drafts, fans, interruptions, merging, moves, replies, scope, services, updates
 from goals.kernel import commands as c
 from goals.kernel import events as e
 from goals.kernel.arrivals import planned_wait
@@ -154,6 +154,7 @@ def _update(turn: Turn, run: Run, step: Step, action: UpdateAction, fill: Filler
     except Refusal as refusal:
         raise _Unfit(refusal.detail) from None
     turn.emit(e.StepCompleted(run.number, step.node_id, turn.keep({})))
+    merging.close(turn)
 
 
 def _offer(turn: Turn, run: Run, step: Step, action: JobAction | None, fill: Filler) -> None:

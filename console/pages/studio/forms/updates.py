@@ -56,7 +56,7 @@ def update(slot: Slot, offers: Offers) -> list[Part]:
 
 def _field(slot: Slot, name: str, label: str, offers: Offers, *, is_required: bool) -> list[Part]:
     match name:
-        case "seen_seq":
+        case "seen_seq" | "different_customers":
             return []
         case "priority":
             return _priority(slot)
@@ -74,6 +74,8 @@ def _field(slot: Slot, name: str, label: str, offers: Offers, *, is_required: bo
             return [control]
         case "score":
             return [_line(slot, label, as_text(slot.get()), str.strip, suggestions=list(SCORES))]
+        case "into":
+            return [inputs.template(slot, label, placeholder="The key or id of a case of the same customer")]
         case "comment":
             return [inputs.template(slot, label, placeholder="None")]
         case "assignee":
