@@ -1,4 +1,4 @@
-"""What open queue tabs cost the intake of events, and what stalled downloads and uploads cost in memory.
+"""What open tabs cost the intake of events, and what stalled downloads and uploads cost in memory.
 
 `python -m tests.benchmarks.viewers sqlite tabs` runs one.
 """
@@ -11,7 +11,7 @@ import socket
 import statistics
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import httpx
 
@@ -22,6 +22,7 @@ from tests.support.definitions import desk, reply
 TABS, EVENTS_PER_S, CASES = 200, 50, 300
 ADMINS = 10
 TURNS, TURN_S, SETTLE_S = 3, 6, 30
+SIGN_EVERY_S = 4
 TRANSFERS, FILE_BYTES = 30, 25 * 2**20
 
 SIGN_IN = """
@@ -50,6 +51,15 @@ class Tab:
         finally:
             for _, writer in connections:
                 writer.close()
+
+    async def stay_on(self, case):
+        """Does what static/js/case/presence.js does."""
+        reader, writer = await asyncio.open_connection("127.0.0.1", self.port)
+        self.headers += f"Presence: case-{case} tab 1 open\r\n"
+        with closing(writer):
+            while True:
+                self.shown.append(await self._get("/live/presence", reader, writer))
+                await asyncio.sleep(SIGN_EVERY_S - time.time() % SIGN_EVERY_S)
 
     async def _listen(self, reader, writer):
         writer.write(f"GET /live HTTP/1.1\r\n{self.headers}\r\n".encode())
@@ -111,8 +121,7 @@ class Intake:
         return {"per_s": len(taken_ms) / took_s, "event_ms": statistics.median(taken_ms), "cpu_percent": cpu_percent}
 
 
-async def tabs(rig):
-    """Turns with no tab alternate with turns in which each of 200 people has the queue open."""
+async def _people_and_intake(rig):
     printed = rig.server.manage("shell", "-c", SIGN_IN.format(tabs=TABS, admins=ADMINS))
     people = re.findall(r"session (\S+) (\S+)", printed)
     intake = Intake(
@@ -120,6 +129,27 @@ async def tabs(rig):
     )
     await intake.mark()
     await fan_out(CASES, SENDERS, lambda index: intake.send(index, "Hello"))
+    return people, intake
+
+
+async def presence(rig):
+    """A turn with no tab, and one in which each of 200 people says that they have a case open."""
+    people, intake = await _people_and_intake(rig)
+    alone = await intake.turn(3 * SIGN_EVERY_S)
+    opened = [Tab(port, *person) for port, person in zip(itertools.cycle(rig.ports), people)]
+    tasks = [asyncio.create_task(tab.stay_on(case)) for case, tab in enumerate(opened)]
+    while not all(len(tab.shown) > 1 for tab in opened):
+        assert not any(task.done() and task.result() for task in tasks)
+        await intake.turn(2)
+    watched = await intake.turn(3 * SIGN_EVERY_S)
+    for task in tasks:
+        task.cancel()
+    return {"no_tabs": _medians([alone]), "with_tabs": _medians([watched])}
+
+
+async def tabs(rig):
+    """Turns with no tab alternate with turns in which each of 200 people has the queue open."""
+    people, intake = await _people_and_intake(rig)
     alone, watched, delays_ms = [], [], []
     for _ in range(TURNS):
         alone.append(await intake.turn(TURN_S))
@@ -200,7 +230,7 @@ def _growth_mb(rig, port, request):
 
 
 def main():
-    run([tabs, transfers], sys.argv[1:])
+    run([tabs, presence, transfers], sys.argv[1:])
 
 
 if __name__ == "__main__":
