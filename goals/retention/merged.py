@@ -31,12 +31,13 @@ def keys_erased_with(view: GoalView) -> list[str]:
 
 def _joined_to(case: Case) -> set[str]:
     """Finds the cases of the same customer that are linked to this one, and those that share a message with it."""
-    linked = Case.objects.filter(Q(pk=case.pk) | Q(merged_into=case.case_id), merged_into__isnull=False)
+    cases = Case.objects.filter(workspace=case.workspace_id)
+    linked = cases.filter(Q(pk=case.pk) | Q(merged_into=case.case_id), merged_into__isnull=False)
     ids: set[str] = set()
     for case_id, state in linked.values_list("case_id", "goal__state"):
         if (held := codec.decode(state, State).case) and held.merge and not held.merge.is_apart:
             ids |= {case_id, held.merge.into}
-    copies = Message.objects.filter(origin_case__isnull=False, withheld=False)
+    copies = Message.objects.filter(case__workspace=case.workspace_id, origin_case__isnull=False, withheld=False)
     ids.update(filter(None, copies.filter(case=case).values_list("origin_case", flat=True).distinct()))
     return ids | set(copies.filter(origin_case=case.case_id).values_list("case__case_id", flat=True).distinct())
 
@@ -47,7 +48,8 @@ def left_by(erased: Collection[Case]) -> dict[Case, tuple[int, ...]]:
     seqs: dict[str, list[int]] = {}
     for case_id, seq in waiting.values_list("origin_case", "origin_seq"):
         seqs.setdefault(case_id or "", []).append(seq or 0)
-    left = Case.objects.filter(Q(merged_into__in=[one.case_id for one in erased]) | Q(case_id__in=seqs))
+    cases = Case.objects.filter(workspace__in={one.workspace_id for one in erased})
+    left = cases.filter(Q(merged_into__in=[one.case_id for one in erased]) | Q(case_id__in=seqs))
     return {one: tuple(seqs.get(one.case_id, ())) for one in left.order_by("pk") if one not in erased}
 
 

@@ -10,9 +10,11 @@ from django.core.management import CommandError
 from django.db import connection
 
 from console.transfer import exporting, tables
-from goals.models import Case, Goal
+from goals import tasks
+from goals.models import Case, Due, Goal
 from goals.retention import removal
 from goals.store import verify
+from goals.workers import merges
 from orchestrations.tenancy import access, vault
 from orchestrations.tenancy.actor import Role
 from orchestrations.tenancy.models import Connection, KeyFingerprint, Membership, User, Workspace
@@ -240,3 +242,24 @@ def test_people_who_have_left_or_are_at_home_elsewhere_spoil_no_import(api, cons
 
     assert access.caller_for_token(token).actor.name == "shop"
     assert not User.objects.filter(username="left").exists()
+
+
+def test_a_merge_that_was_under_way_goes_on_after_an_import(api, outlast, tmp_path):
+    name = api.publish(d.desk(d.compute("nothing")))
+    duplicate, survivor = api.case(name, "a"), api.case(name, "b")
+    for case in (duplicate, survivor):
+        case.say(case.address["key"], author="anna@example.com")
+    assert duplicate.update("merge", into="b").is_success
+    workspace, goal_id = Workspace.objects.get(), duplicate.record()["goal_id"]
+    merges.carry(workspace.pk, goal_id)
+    duplicate.say("Later")
+    outlast("export", "--workspace", "acme", tmp_path / "merged.jsonl")
+    removal.remove_cases(workspace.pk, list(Case.objects.values_list("pk", flat=True)))
+    workspace.delete()
+
+    outlast("import", tmp_path / "merged.jsonl")
+    due = Due.objects.get(kind="merge")
+    tasks.carry_merge(due.goal_pk, due.number)
+
+    assert [one["text"] for one in survivor.messages()] == ["b", "a", "Later"]
+    assert duplicate.record()["unanswered"] == 0

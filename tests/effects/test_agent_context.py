@@ -15,7 +15,7 @@ from goals.models import Memory
 from goals.queries import case_queries
 from goals.steps.turns import RESULT_DROPPED, tokens_in
 from goals.store.uploads import uploads_of
-from goals.workers import suggestions
+from goals.workers import merges, suggestions
 from orchestrations.tenancy import access
 from orchestrations.tenancy.models import Membership
 from tests.effects.agent_desk import FIND, LOOK_UP, agent_desk, shown
@@ -122,6 +122,23 @@ def test_of_messages_for_a_person_a_step_sees_the_requesters_and_a_suggestion_se
     assert shown(model.asked[-1])[-2:] == [("user", "From the form"), ("user", "From one in copy")]
     say("Any news?")
     assert shown(model.asked[-1])[-2:] == [("user", "From the form"), ("user", "Any news?")]
+
+
+def test_no_model_is_shown_another_customers_merged_case(talk, model, api):
+    case, say = talk(agent_desk())
+    say("Hello", requester="ida@example.com")
+    other = api.case(case.address["orchestration_id"])
+    other.say("Secret", requester="eve@example.com")
+    ok(other.update("merge", into=case.address["key"], different_customers=True))
+    caller = access.caller_for(Membership.objects.get())
+    merges.carry(caller.workspace.pk, other.record()["goal_id"])
+
+    suggestions.suggest(caller, case_queries.case(caller, case.record()["case_id"]))
+    ok(case.update("hand_back"))
+    say("Any news?")
+
+    heard = [[text for role, text in shown(asked) if role == "user" and text[0] != "["] for asked in model.asked[-2:]]
+    assert heard == [["Hello"], ["Hello", "Any news?"]]
 
 
 def is_summary(asked):
