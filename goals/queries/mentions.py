@@ -47,7 +47,7 @@ def in_note(workspace_pk: int, text: str) -> Mentioned:
             found.people.extend(able)
         else:
             found.unable.append(name)
-    return Mentioned(*(list(dict.fromkeys(each)) for each in (found.people, found.unknown, found.unable)))
+    return Mentioned([*dict.fromkeys(found.people)], [*dict.fromkeys(found.unknown)], [*dict.fromkeys(found.unable)])
 
 
 def can_open_cases(member: Membership) -> bool:

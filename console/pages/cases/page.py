@@ -1,5 +1,7 @@
 """The case page, live or replayed at a cursor."""
 
+from functools import partial
+
 from django import forms
 from django.conf import settings
 from django.http import Http404, HttpResponse
@@ -16,7 +18,7 @@ from console.pages.phrases import spending
 from console.pages.responses import page_or_partial, unchanged
 from console.server.responses import Pieces
 from goals.kernel import drafts, interruptions, journal
-from goals.queries import case_queries, conversation, merges
+from goals.queries import bell, case_queries, conversation, mentions, merges
 from goals.queries.conversation import PAGE_MESSAGES
 from goals.queries.goal_queries import GoalView
 from goals.queries.queue import place_of
@@ -63,6 +65,8 @@ def case(request: PageRequest, case_id: str) -> HttpResponse:
     version = digest([*seen, view.now_ms // MINUTE_MS, str(footers), str(reaches)])
     if same := unchanged(request, version):
         return same
+    if cursor is None and through_seq == view.last_seq:
+        bell.mark_case_read(caller, case_id)
     context = {
         "version": version,
         "items": both.items(caller, view, thread.items(caller, view, shown, footers), duplicates),
@@ -117,6 +121,7 @@ def _about(caller: Caller, view: GoalView, *, is_replay: bool) -> dict[str, obje
         "team": details.team and members.present_name(caller.workspace.pk, details.team),
         "tags_in_use": labels.tags_in_use(caller.workspace.pk),
         "lacks_public_url": bool(details.requester) and not settings.PUBLIC_URL,
+        "mentionable": partial(mentions.offered, caller.workspace),  # which a refresh does not draw
         "priorities": PRIORITIES[::-1],
     }
 

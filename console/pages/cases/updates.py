@@ -11,6 +11,7 @@ from django.views.decorators.http import require_POST
 from django_htmx.http import trigger_client_event
 
 from console.accounts.guard import PageRequest, signed_in
+from console.pages.cases.colleagues import unreached_by
 from console.pages.cases.recipients import AddressesField
 from console.pages.forms import MomentField, TextField
 from console.pages.goals.controls import READ_ONLY
@@ -148,6 +149,8 @@ def update(request: PageRequest, case_id: str, kind: str) -> HttpResponse:
 
 
 def _done(request: PageRequest, view: GoalView, change: u.Update, outcome: c.Outcome, message: str) -> HttpResponse:
+    if isinstance(change, u.Note) and (warning := unreached_by(request.caller, change.text)):
+        return done(warning, "warning")
     if "leaving" in request.POST:  # for the next case, whose page shows the message
         messages.success(request, f"{(view.case.details.subject or view.case.details.key)[:80]}: {message}")
         return done()
