@@ -18,7 +18,7 @@ from goals.kernel.case_state import Attachment
 from goals.kernel.refusals import InvalidRequest
 from goals.kernel.scope import case_record
 from goals.queries import case_queries, filters
-from goals.retention import erasure
+from goals.retention import erasure, redaction
 from goals.store.labels import FIELD
 from goals.store.uploads import uploads_of
 from orchestrations import limits
@@ -53,10 +53,11 @@ class Said(Shape):
     sent_at_ms: Instant | None = None
     requester: updates.Address | None = None
     cc: updates.Addresses | None = None
+    name: Line | None = None
 
     def command(self, event_id: str, attachments: tuple[Attachment, ...] = ()) -> c.Receive:
         said = (self.type, self.author, self.text or "", self.subject, self.payload, self.sent_at_ms, attachments)
-        return c.Receive(event_id, *said, self.requester, tuple(self.cc or ()))
+        return c.Receive(event_id, *said, self.requester, tuple(self.cc or ()), name=self.name)
 
 
 class CaseEvent(Said):
@@ -95,6 +96,11 @@ class NewCase(Shape):
     cc: updates.Addresses | None = None
     subject: Annotated[Line, Field(min_length=1)]
     text: str
+
+
+class Redacting(Shape):
+    attachment_id: Key | None = None
+    also: Annotated[list[Line], Field(max_length=limits.REDACTED_WITH)] | None = None
 
 
 _EVENT_BODIES = {
@@ -213,6 +219,16 @@ def list_messages(request: ApiRequest, case_id: str, after: Position = 0, limit:
         if message.asks_rating and request.auth.actor.at_least(Role.SERVICE):  # a viewer could rate with it
             record["rating_url"] = absolute(request, rating_links.path_of(case_id, message))
     return answer({"messages": records, "count": len(messages)})
+
+
+@router.post("/{case_id}/messages/{seq}/redact")
+def redact_message(request: ApiRequest, case_id: str, seq: Position, body: Redacting) -> HttpResponse:
+    """Takes a message, or only one of its files, out of the case for good, with its copies.
+
+    Answers `{redacted, also_changed, scrub_pending}`, with the `seq` of each other message that quoted it.
+    """
+    done = redaction.redact(request.auth, case_id, seq, body.attachment_id, body.also or ())
+    return answer({"redacted": True, "also_changed": done.also_changed, "scrub_pending": not done.is_scrubbed})
 
 
 @router.get("/{case_id}/attachments/{attachment_id}")

@@ -10,6 +10,8 @@ from orchestrations.spec.updates import Score
 
 ASKS_RATING = {"ask_rating": True}  # the payload of a reply that carries the link at which the case is rated
 
+REDACTED = "[redacted]"  # stands where a redaction has taken text out
+
 # What can come between a run and the messages that it was started for.
 Interruption: TypeAlias = Literal["reply", "takeover", "customer"]
 

@@ -197,6 +197,7 @@ _HANDLERS: dict[type[Command], Callable[[Turn, Any], Outcome]] = {
     c.DecideEffect: recovery.decide_effect,
     c.Compensate: recovery.compensate,
     c.Receive: inbox.receive,
+    c.Redact: inbox.log_redaction,
     c.Import: history.add,
     c.GoAhead: holds.go_ahead,
     c.Drop: holds.drop,

@@ -415,6 +415,13 @@ class Noted(Event, tag="case.noted"):
     by_workflow: str | None = None  # its name
 
 
+class Redacted(Event, tag="case.redacted"):
+    """A message or one of its files has been taken out. That rewrites what earlier events hold, and is no fold."""
+
+    seq: int
+    is_file: bool = False
+
+
 class DetailsChanged(Event, tag="case.changed"):
     change: Literal[
         "assign",

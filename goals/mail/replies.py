@@ -4,16 +4,16 @@ from collections.abc import Iterable
 
 from django.db.models import Q, QuerySet
 
+from goals import models
 from goals.deliveries import rating_links
 from goals.deliveries.failures import DeliveryForbidden, DeliveryNotFound, Rejected
 from goals.deliveries.models import MailedReply, MailServer, ReceivedMail, ReplyState, Report, Transport
-from goals.kernel.case_state import Details, Message
+from goals.kernel.case_state import REDACTED, Details, Message
 from goals.live import topics, wakes
 from goals.mail import addresses, copies, threads
 from goals.mail.copies import Copy
 from goals.mail.letters import HEADER_CHARS, File, Letter, new_message_id, plain_address
 from goals.mail.servers import NO_SERVER, own_addresses
-from goals.models import Attachment
 from goals.store.rows import GoalKeys
 from orchestrations.clock import now_ms
 from orchestrations.tenancy.access import Caller
@@ -38,6 +38,8 @@ def admit(keys: GoalKeys, seq: int, requester: str) -> tuple[MailServer, MailedR
     server = MailServer.objects.select_for_update(no_key=True).filter(workspace=keys.workspace_pk).first()
     if server is None:
         raise Rejected(NO_SERVER)
+    if models.Message.objects.filter(case=reply.case_id, seq=seq, text=REDACTED).exists():
+        raise Rejected("It has been redacted, so there is nothing left to send.")
     ours = own_addresses(keys.workspace_pk)
     if problem := why_unmailable(requester, ours):
         raise Rejected(f"{problem} Make the customer's address the requester, and send it again.")
@@ -119,7 +121,9 @@ def _our_earlier_ids(reply: MailedReply) -> list[str]:
 
 
 def _files(keys: GoalKeys, reply: Message) -> tuple[File, ...]:
-    stored = Attachment.objects.filter(case=keys.case_pk or 0, attachment_id__in=[one.id for one in reply.attachments])
+    stored = models.Attachment.objects.filter(
+        case=keys.case_pk or 0, attachment_id__in=[one.id for one in reply.attachments]
+    )
     contents = dict(stored.values_list("attachment_id", "content"))
     return tuple(File(one.name, one.content_type, bytes(contents[one.id])) for one in reply.attachments)
 

@@ -23,7 +23,7 @@ def erase_customer(caller: Caller, customer_id: str) -> tuple[int, bool]:
     row, count = customers.all_of(caller.workspace).filter(pk=customer.pk), theirs.count()
     while True:
         while case := theirs.first():
-            erasure.erase_case(caller, case.case_id)
+            erasure.erase(caller, case)
         with transaction.atomic():
             list(row.select_for_update())  # which waits for a case that is being opened
             if not theirs.exists():

@@ -19,7 +19,13 @@ def erase_case(caller: Caller, case_id: str) -> bool:
     case: Case | None = cases.filter(case_id=case_id).first()
     if case is None:
         raise CaseNotFound(f"There is no case `{case_id}`.")
-    joined = merged.erased_with(case)
+    erase(caller, case)
+    return scrubbing.scrub_if_quick()
+
+
+def erase(caller: Caller, case: Case) -> None:
+    """Erases a case for a caller who may, and leaves the scrubbing to them."""
+    case_id, joined = case.case_id, merged.erased_with(case)
     found = [case, *joined]
     for each in found:  # an echo may have had notifications of its own
         found += [echo for echo in echoes.of(each) if echo not in found]
@@ -41,7 +47,6 @@ def erase_case(caller: Caller, case_id: str) -> bool:
             )
         removal.remove_cases(caller.workspace.pk, [each.pk for each in locked])
         scrubbing.call_for()
-    return scrubbing.scrub_if_quick()
 
 
 def _lock(cases: list[Case]) -> list[Case]:

@@ -10,6 +10,8 @@ from django.db.models import Exists, F, OuterRef, Q, QuerySet, Sum
 from goals.deliveries.models import Delivery, MailedReply
 from goals.kernel.refusals import GoalForbidden
 from goals.kernel.state import END_STATUSES
+from goals.mail import blocked
+from goals.mail.models import BlockedMail
 from goals.models import Case, Due, Event, Goal, Snapshot
 from goals.retention import removal, scrubbing
 from goals.retention.models import Retention
@@ -150,7 +152,7 @@ def _still_among(expired: QuerySet[Goal] | QuerySet[Case], pks: list[int]) -> li
 
 
 def _remove_leftovers(workspace_pk: int, before_ms: int) -> Iterator[None]:
-    """Deletes old webhooks, dead letters and keys. A webhook that is kept for its wait has its own 30 days."""
+    """Deletes old webhooks, dead letters, blocked mail and keys. A webhook kept for its wait has its own 30 days."""
     open_ids = Goal.objects.filter(workspace=workspace_pk).exclude(status__in=END_STATUSES).values("goal_id")
     webhooks = IncomingDelivery.objects.filter(trigger__workspace=workspace_pk, settled_at_ms__lt=before_ms)
     dead_letters = Delivery.objects.filter(destination__workspace=workspace_pk, due_at_ms=None, since_ms__lt=before_ms)
@@ -160,6 +162,12 @@ def _remove_leftovers(workspace_pk: int, before_ms: int) -> Iterator[None]:
                 rows.filter(pk__in=pks).only("pk").delete()
                 scrubbing.call_for()
             yield
+    old_mail = BlockedMail.objects.filter(workspace=workspace_pk, received_at_ms__lt=before_ms)
+    while pks := list(old_mail.values_list("pk", flat=True)[:BATCH]):
+        with transaction.atomic():
+            blocked.forget(old_mail.filter(pk__in=pks))
+            scrubbing.call_for()
+        yield
     yield from workspace_keys.forget(workspace_pk, before_ms)
 
 

@@ -29,13 +29,13 @@ RECENT_CASES = 2_000
 SEQ_BITS = 31  # a row's id is its case's, then its message's `seq`, so the index alone names the case
 
 # Thai, Lao, Myanmar, Khmer, Japanese, Chinese and Korean.
-_UNSPACED = (
+UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3041-\u30ff\u3400-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U0003ffff"
 )
 # `\w` leaves out the vowel signs of Indic scripts.
-_WORD = f"(?:[^\\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+"
+_WORD = f"(?:[^\\W_{UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])+"
 _WORDS = re.compile(_WORD)
-_PIECES = re.compile(f"([{_UNSPACED}]+)|([^\\s{_UNSPACED}]+)")
+_PIECES = re.compile(f"([{UNSPACED}]+)|([^\\s{UNSPACED}]+)")
 _ACCENTS = re.compile("[\u0300-\u036f\u00ad\u200b-\u200d]")
 # Latin letters that are more than a plain one with an accent: ł, ø, đ, æ, þ, ı.
 _PLAIN_LETTERS = {

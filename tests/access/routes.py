@@ -110,7 +110,16 @@ API = [
     R(OPERATOR, "POST /api/cases", {**CASE, **ONCE, "key": "new", "requester": "a@b.c", "subject": "S", "text": "T"}),
     R(OPERATOR, "POST /api/cases/updates", {**CASE, "type": "note", "text": "Noted", **ONCE}),
     R(OPERATOR, "POST /api/cases/{case}/messages/{reply}/resend"),
+    R(OPERATOR, "POST /api/cases/{case}/messages/1/redact"),
     R(ADMIN, "DELETE /api/cases/{case}"),
+    # Customers
+    *(R(VIEWER, f"GET /api/customers{part}") for part in ("", "/{customer}", "/{customer}/cases")),
+    R(OPERATOR, "POST /api/customers", {"address": "ida@example.com"}),
+    R(OPERATOR, "PATCH /api/customers/{customer}"),
+    R(ADMIN, "DELETE /api/customers/{customer}"),
+    R(VIEWER, "GET /api/blocked-mail"),
+    R(OPERATOR, "POST /api/blocked-mail/{blocked_mail}/let-in"),
+    R(OPERATOR, "DELETE /api/blocked-mail/{blocked_mail}"),
     # Articles
     *(R(VIEWER, f"GET /api/articles{part}") for part in ("", "/search?q=acme", "/{article}")),
     R(OPERATOR, "POST /api/articles", {"title": "New", "body": "Text"}),
@@ -184,7 +193,15 @@ PAGES = [
     R(OPERATOR, "POST /cases/{case}/mails/1/person"),
     R(OPERATOR, "POST /replies/{case}/{reply}/resend"),
     R(OPERATOR, "POST /replies/{case}/{reply}/let-go"),
+    R(OPERATOR, "GET POST /cases/{case}/messages/1/redact", {"what": "message"}),
     R(ADMIN, "POST /cases/{case}/erase"),
+    # Customers
+    *(R(VIEWER, f"GET /customers{part}") for part in ("", "/{customer}", "/blocked-mail")),
+    *(R(OPERATOR, f"GET POST /customers/{form}") for form in ("new", "{customer}/edit")),
+    R(OPERATOR, "POST /customers/{customer}/block"),
+    R(ADMIN, "POST /customers/{customer}/erase"),
+    R(OPERATOR, "POST /customers/blocked-mail/{blocked_mail}/let-in"),
+    R(OPERATOR, "POST /customers/blocked-mail/delete", {"mail": "{blocked_mail}"}, stranger=204),
     # Goals
     R(VIEWER, "GET /goals"),
     *(R(VIEWER, f"GET /goals/{{goal}}{part}") for part in ("", "/runs/1", "/action?action={pause}")),

@@ -68,8 +68,13 @@ def _case(api):
     case.update("reply", text=PRIVATE, seen_seq=1).raise_for_status()
     case.update("escalate", to="everyone").raise_for_status()
     messages = case.messages()
+    customer = api.do("/customers", address="spam@example.com", name=PRIVATE, notes=PRIVATE, blocked=True)["customer"]
+    spam = mails.mail(PRIVATE, sender="spam@example.com")
+    api.client.post("/cases/mail?orchestration_id=desk", content=spam).raise_for_status()
     return {
         "desk": "desk",
+        "customer": customer["customer_id"],
+        "blocked_mail": api.get("/blocked-mail")["mails"][0]["mail_id"],
         "case": case.record()["case_id"],
         "key": case.address["key"],
         "attachment": Attachment.objects.get().attachment_id,

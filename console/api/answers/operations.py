@@ -118,6 +118,7 @@ _ANSWERS: dict[str, Shape] = {
     "send_event": _Answer(_TAKEN, (202,)),
     "open_case": _Answer(_TAKEN, (200, 201)),
     **fields({"case": "Case"}, "update_case get_case"),
+    "redact_message": {**fields("bool", "redacted scrub_pending"), "also_changed": ["int"]},
     "list_cases": _listing("cases", "Case"),
     "erase_case": fields("bool", "erased scrub_pending"),
     "list_customers": _listing("customers", _CUSTOMER),

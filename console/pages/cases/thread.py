@@ -26,7 +26,7 @@ _TOLD: tuple[type[e.Event], ...] = (
     *(e.AwaitingTransition, e.EdgeFailed, e.HandoffProposed, e.HandoffDecided, e.HandoffDropped),
     *(e.StepProgressed, e.DraftAsked, e.StepCompleted, e.StepFailed, e.StepRetried, e.CompensationStarted),
     *(e.WaitOpened, e.WaitWoken, e.WaitTimedOut, e.WaitAlarmed),
-    *(e.Overtaken, e.Replied, e.ReplyFailed, e.Dismissed, e.DetailsChanged, e.ClockBreached),
+    *(e.Overtaken, e.Replied, e.ReplyFailed, e.Dismissed, e.Redacted, e.DetailsChanged, e.ClockBreached),
     *(e.Merged, e.Unmerged, e.Absorbed),
 )
 _NAMES = [str(kind.__struct_config__.tag) for kind in _TOLD]

@@ -11,6 +11,7 @@ from console.pages.cases import (
     queue,
     rating,
     recipients,
+    redacting,
     suggesting,
     updates,
 )
@@ -31,6 +32,7 @@ urlpatterns = [
     path("cases/<str:case_id>/attachments/<str:attachment_id>", page.attachment, name="case_attachment"),
     path("cases/<str:case_id>/details", details.details, name="case_details"),
     path("cases/<str:case_id>/merge", merging.merge, name="case_merge"),
+    path("cases/<str:case_id>/messages/<int:seq>/redact", redacting.redact, name="case_redact"),
     path("cases/<str:case_id>/recipients", recipients.change, name="case_recipients"),
     path("cases/<str:case_id>/suggestion", suggesting.suggest, name="case_suggestion"),
     path("cases/<str:case_id>/updates/<str:kind>", updates.update, name="case_update"),

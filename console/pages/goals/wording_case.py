@@ -80,6 +80,8 @@ def of_case(_: Names, entry: Entry, who: str) -> Words | None:
             return bookkeeping("No message was left unanswered")
         case e.Dismissed():
             return news(f"{who} marked {counted(event.dismissed, 'message')} as needing no reply", "check-check")
+        case e.Redacted(seq, is_file):
+            return news(f"{who} redacted {'a file of ' if is_file else ''}message {seq}", "trash", "warning")
         case e.Noted():
             return news(f"{who} added a note", "sticky-note")
         case e.DetailsChanged():

@@ -15,7 +15,7 @@ from goals.changes.backtest.replay import Replayed, replay, why_stuck
 from goals.changes.models import LiveBacktest
 from goals.changes.paging import Cursor, in_one_slice
 from goals.kernel.case_state import Message
-from goals.kernel.events import Entry
+from goals.kernel.events import Entry, Redacted
 from goals.kernel.ledger import Lookup
 from goals.kernel.refusals import InvalidRequest
 from goals.queries import case_queries, goal_queries
@@ -145,6 +145,8 @@ def history_of(generations: list[GoalView]) -> tuple[Sequence[tuple[Sequence[Ent
     has_all_generations = first.state.case is None or last.case.details.generation == len(generations)
     if not (has_all_events and has_all_generations and len(conversation) == last.last_seq):
         raise Unreadable("Part of its history is no longer kept.")
+    if any(isinstance(entry.event, Redacted) for log, _ in logs for entry in log):
+        raise Unreadable("Part of it has been redacted.")
     return logs, conversation
 
 

@@ -15,6 +15,7 @@ from goals.kernel.commands.cases import (
     GoAhead,
     OpenCase,
     Receive,
+    Redact,
     ResendReply,
     Update,
 )

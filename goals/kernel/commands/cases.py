@@ -86,6 +86,15 @@ class Update(ForOperators):
         return IdempotencyKey("updates", self.key, digest([name, usual | without_nulls(given)]))
 
 
+@dataclass(frozen=True)
+class Redact(ForOperators):
+    """Logs a redaction. `goals.retention.redaction` carries it out, in the same transaction."""
+
+    addresses_case = vital = True
+    seq: int
+    is_file: bool = False
+
+
 # A run that the conversation has moved on from
 
 

@@ -54,6 +54,11 @@ def receive(turn: Turn, command: c.Receive) -> Outcome:
     return Outcome("received", message.seq)
 
 
+def log_redaction(turn: Turn, command: c.Redact) -> Outcome:
+    turn.emit(e.Redacted(command.seq, command.is_file))
+    return c.APPLIED
+
+
 def _end_snooze(news: str, turn: Turn) -> None:
     with turn.as_engine():
         turn.emit(e.DetailsChanged("snooze", replace(turn.case.details, snoozed_until_ms=None)))
