@@ -1,4 +1,4 @@
-"""Names each kind of JSON value and says how it is shown and read, for rows, schema forms and the Studio alike."""
+"""Names each kind of JSON value and says how it is shown and read, for the editor and for schema forms."""
 
 from collections.abc import Callable
 from typing import NamedTuple

@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from console.pages import hold, retention, stream, views
+from console.pages import hold, pairs, retention, stream, views
 
 urlpatterns = [
     path("", include("console.pages.access.urls")),
@@ -20,6 +20,7 @@ urlpatterns = [
     path("cases/<str:case_id>/erase", retention.erase_case, name="erase_case"),
     path("live", stream.changes, name="live"),
     path("live/counts", views.counts, name="live_counts"),
+    path("forms/pairs", pairs.redraw, name="redraw_pairs"),
     path("settings", views.settings, name="settings"),
     path("", include("console.pages.library.urls")),
     path("", include("console.pages.studio.urls")),

@@ -168,6 +168,7 @@ PAGES = [
     R(VIEWER, "GET /accounts/confirm/code/"),
     # The shell
     *(R(VIEWER, f"GET {path}") for path in ("/live", "/live/counts", "/settings", "/attention", "/notifications")),
+    R(VIEWER, "POST /forms/pairs"),
     R(VIEWER, "POST /notifications/read"),
     R(VIEWER, "POST /notifications/{notification}"),
     R(VIEWER, "POST /attention/retry"),

@@ -111,8 +111,8 @@ def test_the_history_counts_open_goals_and_compares_any_two(api, console_as):
 
 def test_the_form_starts_one_goal_and_never_writes_into_an_existing_case(api, console_as):
     admin, url = console_as(), f"/orchestrations/{api.publish(one_run(task('a')))}/start"
-    sent = {**hidden_in(admin.get(url)), "objective": "Ship", "metadata-name": "n", "metadata-text": "2"}
-    first, second = (admin.post(url, {**sent, "metadata-kind": "number"}) for _ in range(2))
+    sent = {**hidden_in(admin.get(url)), "objective": "Ship", "metadata": '{"n": ""}', "metadata.0": "2"}
+    first, second = (admin.post(url, {**sent, "metadata.0.$kind": "number"}) for _ in range(2))
     (goal,) = api.get("/goals")["goals"]
     assert first.url == second.url == f"/goals/{goal['goal_id']}"
     assert api.get("/tasks")["tasks"][0]["input"] == {"n": 2}

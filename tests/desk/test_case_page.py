@@ -174,12 +174,12 @@ def test_editing_the_details_leaves_alone_what_someone_else_changed_meanwhile(ap
     opened_at = cursor_of(case)
     ok(case.update("set", summary="Theirs", fields={"order": 2, "plan": "Pro"}))
 
-    rows = {"values-name": ["order", "seats"], "values-text": ["1", "5"], "values-kind": ["number", "number"]}
+    rows = {"values": '{"order": 1, "stale": true}', "values.1.$name": "seats", "values.1": "yes"}
     maya.post(f"{path_of(case)}/details", generation=1, cursor=opened_at, subject="New", summary="", **rows)
 
     record = case.record()
     assert (record["subject"], record["summary"]) == ("New", "Theirs")
-    assert record["fields"] == {"order": 2, "plan": "Pro", "seats": 5}
+    assert record["fields"] == {"order": 2, "plan": "Pro", "seats": True}
 
 
 def test_a_long_conversation_pages_backwards_across_generations(api, maya):

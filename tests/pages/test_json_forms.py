@@ -39,24 +39,22 @@ class Untouched(HTMLParser):
 
     def __init__(self, form):
         super().__init__()
-        self.data, self.name, self.text, self.inert = QueryDict(mutable=True), None, "", False
+        self.data, self.name, self.text = QueryDict(mutable=True), None, ""
         self.feed(str(form).replace("\r\n", "\n").replace("\r", "\n"))
 
     def handle_starttag(self, tag, attributes):
         attributes = dict(attributes)
-        self.inert |= tag == "template"
         self.name, self.text = attributes.get("name", self.name), ""
         is_sent = tag == "input" and (attributes.get("type") != "checkbox" or "checked" in attributes)
-        if (is_sent or "selected" in attributes) and not self.inert:
+        if is_sent or "selected" in attributes:
             self.data.appendlist(self.name, attributes.get("value", "").replace("\n", ""))
 
     def handle_data(self, text):
         self.text += text
 
     def handle_endtag(self, tag):
-        if tag == "textarea" and not self.inert:
+        if tag == "textarea":
             self.data.appendlist(self.name, self.text.removeprefix("\n").replace("\n", "\r\n"))
-        self.inert &= tag != "template"
 
 
 def submitted(schema, data, **options):
@@ -115,7 +113,7 @@ def test_an_error_stands_beside_its_field(typed, field, message):
         ({"type": ["string", "number"]}, {"value": "1"}, 1),
         ({"properties": {"next": {"$ref": "#"}}}, {"value.next": '{"next": {}}'}, {"next": {"next": {}}}),
         ({"properties": {"a": {"required": ["b"], "properties": {"b": {"type": "array"}}}}}, {}, {}),
-        ({"required": ["a"]}, {"value-name": ["a"], "value-text": ["x"]}, {"a": "x"}),
+        ({"required": ["a"]}, {"value": '{"field": ""}', "value.0.$name": "a", "value.0": "x"}, {"a": "x"}),
         (None, {}, {}),
     ],
 )
@@ -143,11 +141,21 @@ def test_what_an_input_cannot_show_is_kept(start):
     assert submitted(REFUND, Untouched(SchemaForm(REFUND, value=value)).data, value=value) == value
 
 
-def test_rows_say_all_that_is_wrong_with_them():
-    rows = [("a", "007", "text"), (" a", "", "text"), ("", "x", "text"), ("n", "many", "number"), ("", "", "text")]
-    data = dict(zip(["value-name", "value-text", "value-kind"], zip(*rows, strict=True), strict=True))
-    assert SchemaForm(None, data).errors["value"] == [
-        "“a” is there twice.",
-        "Row 3 needs a name.",
-        "n: Enter a number, like 12 or 0.5.",
-    ]
+def test_rows_keep_what_was_typed_and_say_all_that_is_wrong_with_it():
+    typed = {"value.1.$name": " a", "value.2.$name": "", "value.2": "many"}
+    form = SchemaForm(None, {"value": '{"a": "007", "b": "", "n": 1}', **typed})
+    assert not form.is_valid()
+    assert all(words in str(form) for words in ("“a” is there already.", "It needs a name.", "Enter a number", "many"))
+
+
+@pytest.mark.parametrize(
+    ("typed", "value"),
+    [
+        ({"value.0.$name": "b", "value.1.$name": "c"}, {"b": 1, "c": ["x"]}),
+        ({"value.0": "many", "value.0.$kind": "string"}, {"a": "many", "b": ["x"]}),
+        ({"value.1.0": "2.0", "value.1.0.$kind": "number", "value.1.$add": ""}, {"a": 1, "b": [2.0, ""]}),
+        ({"value.0": "many", "value.0.$remove": "", "value.1.0": "{{ y"}, {"b": ["{{ y"]}),
+    ],
+)
+def test_edits_that_are_posted_together_all_apply(typed, value):
+    assert canonical(submitted(None, {"value": '{"a": 1, "b": ["x"]}', **typed})) == canonical(value)

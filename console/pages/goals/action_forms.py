@@ -129,7 +129,7 @@ class _Handover(SchemaForm):
 
     def has_changed(self) -> bool:
         assert isinstance(self.data, QueryDict)
-        typed = (texts for name, texts in self.data.lists() if name.startswith(_PREFIX) and not name.endswith("-kind"))
+        typed = (texts for name, texts in self.data.lists() if name.startswith(_PREFIX))
         return any(text.strip() for texts in typed for text in texts)
 
 

@@ -112,7 +112,7 @@ class Note:
 class Group:
     title: str
     items: "list[Part]"
-    layout: Literal["section", "folded", "box", "row", "plain"] = "section"
+    layout: Literal["section", "folded", "box", "entry", "row", "plain"] = "section"
     name: str = ""  # the field that an issue about it would name
     help: str = ""
     widget: str = "group"

@@ -1,6 +1,8 @@
 """Editors for any JSON value and for a JSON Schema. What is too deep or too long for them is edited as JSON."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import TypeAlias
 
 from console.pages.json_kinds import KINDS, kind_of, labels
 from console.pages.studio.forms import inputs
@@ -8,6 +10,8 @@ from console.pages.studio.forms.parts import Control, Group, Part, Slot, row
 from orchestrations.editing import names
 from orchestrations.spec import documents
 from orchestrations.spec.documents import Json
+
+TextControl: TypeAlias = Callable[[Slot, str], Control]
 
 MAX_DEPTH = 4
 MAX_ENTRIES = 40
@@ -19,7 +23,7 @@ _TYPES = {"": "Anything", **labels("object", "string", "integer", "number", "boo
 def value(slot: Slot, label: str, nothing: str = "Nothing", only: tuple[str, ...] = tuple(_KINDS)) -> Group:
     kinds = _KINDS | {"null": nothing, "string": "Text or an expression"}
     kind = _kind(slot, label, {name: kinds[name] for name in only}, slot.put)
-    return Group("", [kind, *_content(slot, label, 0), _as_json(slot, label)], "plain", slot.name)
+    return Group("", [kind, *content(slot, label, _text), _as_json(slot, label)], "plain", slot.name)
 
 
 def _as_json(slot: Slot, label: str) -> Group:
@@ -32,45 +36,54 @@ def _kind(slot: Slot, label: str, kinds: Mapping[str, str], store: Callable[[Jso
     def change(kind: str) -> None:
         was = slot.get()
         as_text = "" if isinstance(was, dict | list) else documents.as_text(was)
-        store({"string": as_text, "number": 0, "boolean": True, "object": {"field": ""}, "array": [""]}.get(kind))
+        fresh = {"string": as_text, "number": 0, "boolean": True, "object": {"field": ""}, "array": [""]}.get(kind)
+        with suppress(ValueError):  # what was there cannot be read as the new kind
+            fresh = KINDS[kind].read(as_text) if kind in ("number", "boolean") else fresh
+        store(fresh)
 
     return inputs.chooser(f"{slot.name}.$kind", label, kind_of(slot.get()), kinds, change)
 
 
-def _content(slot: Slot, label: str, depth: int) -> list[Part]:
+def content(slot: Slot, label: str, text: TextControl, depth: int = 0) -> list[Part]:
+    """Edits what a value holds, but not its kind."""
     held, label = slot.get(), f"{label}: value"
     if isinstance(held, dict | list) and (depth >= MAX_DEPTH or len(held) > MAX_ENTRIES):
         return [inputs.raw(slot, label)]
+
+    def entry(item: Slot, name: str, *lead: Part) -> Group:
+        kind = _kind(item, f"{name}: kind", _KINDS, item.set)
+        kind.bare = True
+        inner = Group("", content(item, name, text, depth + 1), "plain", item.name)
+        return Group("", [*lead, kind, inner, inputs.remover(item, f"Remove {name}")], "entry")
+
     match held:
         case bool():
-            return [inputs.switch(slot.name, "Yes", held, slot.set)]
+            choices = {"yes": "Yes", "no": "No"}
+            shown = KINDS["boolean"].show(held)
+            return [inputs.chooser(slot.name, label, shown, choices, lambda it: slot.set(it == "yes"), bare=True)]
         case int() | float():
             control = inputs.number(slot, label, bare=True)
             control.apply = lambda typed: slot.set(KINDS["number"].read(typed))
             return [control]
         case str():
-            return [_text(slot, label)]
+            return [text(slot, label)]
         case list():
-            items = [_entry(item, f"Item {place}", [], depth) for place, item in enumerate(slot.entries(), 1)]
+            items = [entry(item, f"Item {place}") for place, item in enumerate(slot.entries(), 1)]
             return [*items, inputs.adder(slot, "Add an item", "")]
         case dict():
-            fields = [_entry(item, key, [_key(slot, item, key)], depth) for key, item in _fields(slot)]
+            fields = [entry(item, key, _key(slot, item, key)) for key, item in _fields(slot)]
             return [*fields, _field_adder(slot, "Add a field", "")]
     return []
+
+
+def plain_text(slot: Slot, label: str) -> Control:
+    return Control(slot.name, label, "area", slot.set, slot.get(), placeholder="Value", bare=True)
 
 
 def _text(slot: Slot, label: str) -> Control:
     control = inputs.template(slot, label, bare=True, placeholder="Text, or {{ an expression }}")
     control.apply = slot.set  # empty text is a value
     return control
-
-
-def _entry(slot: Slot, label: str, lead: list[Part], depth: int) -> Group:
-    kind = _kind(slot, f"{label}: kind", _KINDS, slot.set)
-    kind.bare = True
-    return Group(
-        "", [row(*lead, kind, inputs.remover(slot, f"Remove {label}")), *_content(slot, label, depth + 1)], "box"
-    )
 
 
 def _fields(slot: Slot) -> list[tuple[str, Slot]]:
