@@ -1,6 +1,7 @@
 from django.urls import include, path
 
 from console.pages import hold, pairs, retention, stream, views
+from console.pages.cases import colleagues
 
 urlpatterns = [
     path("", include("console.pages.access.urls")),
@@ -20,6 +21,7 @@ urlpatterns = [
     path("cases/<str:case_id>/erase", retention.erase_case, name="erase_case"),
     path("live", stream.changes, name="live"),
     path("live/counts", views.counts, name="live_counts"),
+    path("live/presence", colleagues.present, name="live_presence"),
     path("forms/pairs", pairs.redraw, name="redraw_pairs"),
     path("settings", views.settings, name="settings"),
     path("", include("console.pages.library.urls")),

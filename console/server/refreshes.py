@@ -18,7 +18,7 @@ SHARE = 0.15
 KEPT_S = 120
 
 # With the address, these tell who asks and for what.
-_TELLING_HEADERS = (b"host", b"cookie", b"viewer", b"hx-request", b"live-version")
+_TELLING_HEADERS = (b"host", b"cookie", b"viewer", b"hx-request", b"live-version", b"presence")
 
 logger = logging.getLogger(__name__)
 

@@ -2,6 +2,8 @@
 
 import "./drafts.js";
 import * as composer from "./case/composer.js";
+import "./case/mentions.js";
+import "./case/presence.js";
 import * as seen from "./case/seen.js";
 import { forget } from "./case/unsent.js";
 import { all, copyOf, on, onRender } from "./dom.js";

@@ -68,9 +68,11 @@ def test_nothing_runs_and_nothing_is_sent(api, load, case, smtp, pass_time, deli
     smtp.use_for(api)
     groups = ["messages", "replies", "goal_ends"]
     Destination.objects.create(workspace=Workspace.objects.get(), kind="subscription", events=groups)
+    access.ensure_member("acme", SAM["email"], Role.OPERATOR)  # who is the assignee
+    mention = comment(7, SAM, f"For @{SAM['email']}") | {"public": False}
 
     load(ndjson(ticket(status="open")))
-    load(ndjson(ticket(comments=[ASKED, NOTED, ANSWERED, AGAIN], status="open")))
+    load(ndjson(ticket(comments=[ASKED, NOTED, ANSWERED, AGAIN, mention], status="open")))
 
     assert [model.objects.count() for model in (Delivery, MailedReply, BellItem, Due)] == [0, 0, 0, 0]
     pass_time(DAY)

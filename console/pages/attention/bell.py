@@ -9,6 +9,7 @@ from django.views.decorators.http import require_POST, require_safe
 from console.accounts.guard import PageRequest, signed_in
 from console.pages.phrases import COUNT_SHOWN
 from console.pages.responses import done, page_or_partial
+from goals.deliveries import notification_mail
 from goals.queries import bell
 from orchestrations import limits
 from orchestrations.tenancy.access import Caller
@@ -32,7 +33,7 @@ def unread(caller: Caller) -> int:
 def notifications(request: PageRequest) -> HttpResponse:
     through = Through(request.GET).value()
     rows = bell.items(request.caller).filter(notification__lte=through or limits.COUNT)
-    fields = {name: F(f"notification__{name}") for name in ("text", "to", "escalation", "created_at_ms")}
+    fields = {name: F(f"notification__{name}") for name in ("text", "to", "escalation", "occasion", "created_at_ms")}
     about = {"title": F("notification__goal__title"), "subject": F("notification__goal__case__subject")}
     key = F("notification__goal__case__key")
     items = list(rows.values("notification", "is_read", **fields, **about, key=key)[: PAGE_ITEMS + 1])
@@ -41,6 +42,7 @@ def notifications(request: PageRequest) -> HttpResponse:
         "older": items[PAGE_ITEMS]["notification"] if len(items) > PAGE_ITEMS else None,
         "is_first_page": through is None,
         "has_unread": bell.unread(request.caller, 1),
+        "mail": notification_mail.personal(request.member),
     }
     return page_or_partial(request, "attention/notifications.html", "list", context)
 
@@ -50,6 +52,14 @@ def notifications(request: PageRequest) -> HttpResponse:
 def read_all(request: PageRequest) -> HttpResponse:
     bell.mark_read(request.caller, 0, Through(request.POST).value() or 0)
     return done()
+
+
+@require_POST
+@signed_in()
+def choose_mail(request: PageRequest) -> HttpResponse:
+    wanted = "wanted" in request.POST
+    notification_mail.choose_personal(request.member, wanted=wanted)
+    return done("Saved")
 
 
 @require_POST

@@ -7,5 +7,6 @@ urlpatterns = [
     path("attention/retry", views.retry, name="retry_items"),
     path("notifications", bell.notifications, name="notifications"),
     path("notifications/read", bell.read_all, name="read_notifications"),
+    path("notifications/mail", bell.choose_mail, name="choose_notification_mail"),
     path("notifications/<int:notification_pk>", bell.follow, name="follow_notification"),
 ]
