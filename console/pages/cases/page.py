@@ -13,6 +13,7 @@ from console.downloads import download
 from console.pages.cases import both, clocks, recipients, snoozing, thread
 from console.pages.cases.listing import BY_VIEW, Listing
 from console.pages.cases.updates import obstacles
+from console.pages.customers.of_case import whose
 from console.pages.goals import controls, replay, timeline
 from console.pages.phrases import spending
 from console.pages.responses import page_or_partial, unchanged
@@ -31,6 +32,7 @@ from orchestrations.spec.documents import digest
 from orchestrations.spec.durations import MINUTE_MS
 from orchestrations.tenancy import connections, members
 from orchestrations.tenancy.access import Caller
+from orchestrations.tenancy.actor import Role
 
 GENERATIONS_SHOWN = 10
 
@@ -57,12 +59,12 @@ def case(request: PageRequest, case_id: str) -> HttpResponse:
     through_seq = min(address.cleaned_data["through"] or view.last_seq, view.last_seq)
     shown = thread.stretch(view, through_seq)
     footers = thread.footers_of(view, shown.messages)
-    reaches = recipients.of(view)
-    # Deliveries and the mail server change without an event, and meters with time alone.
+    reaches, customer = recipients.of(view), whose(caller.workspace, view)
+    # Deliveries, the mail server and the customer change without an event, and meters with time alone.
     seen = [live.state.goal_id, live.state.cursor, cursor, through_seq, caller.actor.role, live.stored.fault]
     duplicates, merge = merges.duplicates_of(caller, view), view.case.merge
     seen += [one.view.last_seq for one in duplicates]
-    version = digest([*seen, view.now_ms // MINUTE_MS, str(footers), str(reaches)])
+    version = digest([*seen, view.now_ms // MINUTE_MS, str(footers), str(reaches), str(customer)])
     if same := unchanged(request, version):
         return same
     if cursor is None and through_seq == view.last_seq:
@@ -77,6 +79,8 @@ def case(request: PageRequest, case_id: str) -> HttpResponse:
         "through_seq": through_seq,
         "settled_seq": thread.settled_seq(view, shown.messages),
         "recipients": reaches,
+        "whose": customer,
+        "can_redact": cursor is None and caller.actor.at_least(Role.OPERATOR),
         **_way_on(request, live),
         "page_messages": PAGE_MESSAGES,
         "timeline": timeline.stored(live, cursor),

@@ -19,10 +19,11 @@ from console.pages.phrases import capped
 from console.pages.responses import is_refresh, page_or_partial
 from console.pages.templatetags.ui import tab_count
 from console.server.sharing import Watcher, shared
+from goals import customers
 from goals.kernel import commands as c
 from goals.kernel import drafts
 from goals.kernel.decide import refusal_of
-from goals.models import SavedTab
+from goals.models import Customer, SavedTab
 from goals.queries import case_queries, filters
 from goals.queries import queue as cases
 from goals.queries.goal_queries import GoalView
@@ -44,6 +45,7 @@ _assigned, _saved = Watcher(cases.counts_by_assignee), Watcher(tabs.shown_to)
 class Row:
     view: GoalView
     preview: cases.Preview | None
+    customer: str
     standing: Standing
     clock: clocks.Face | None
     can_change: bool
@@ -86,9 +88,9 @@ def _context(
 ) -> dict[str, object]:
     listing, after, workspace = Listing.at(query), place_in(query.get("after", "")), caller.workspace
     page = cases.page(caller, listing.selection(caller), after)
-    previews = cases.previews(page.cases)
+    previews, whose = cases.previews(page.cases), customers.of_cases(caller.workspace, page.cases)
     teams = shared(("teams", workspace.pk), lambda: members.present_names(workspace))
-    rows = [_row(view, previews.get(view.stored.keys.case_pk or 0), teams) for view in page.cases]
+    rows = [_row(view, previews, whose, teams) for view in page.cases]
 
     def link_to(tab: Tab) -> tuple[str, str, bool, str]:
         """Keeps a filter that is not saved. It is counted only in the view at hand, since it may be slow in another."""
@@ -123,13 +125,23 @@ def _context(
     }
 
 
-def _row(view: GoalView, preview: cases.Preview | None, teams: dict[str, str]) -> Row:
+def _row(view: GoalView, previews: dict[int, cases.Preview], whose: dict[int, Customer], teams: dict[str, str]) -> Row:
     clock = view.case.next_clock
     can_change = refusal_of(view, c.Update("", u.Assign(assignee=None))) is None
     face, waiting = clocks.face_of(clock, view.now_ms) if clock else None, drafts.current(view.state)
     draft = view.read(waiting.draft.text)[: cases.PREVIEW_CHARS] if waiting else ""
     team = view.case.details.team or ""
-    return Row(view, preview, standing_of(view.state), face, can_change, draft, teams.get(name_key(team), team))
+    case_pk = view.stored.keys.case_pk or 0
+    return Row(
+        view,
+        previews.get(case_pk),
+        str(whose.get(case_pk, "")),
+        standing_of(view.state),
+        face,
+        can_change,
+        draft,
+        teams.get(name_key(team), team),
+    )
 
 
 def _is_new_desk(caller: Caller) -> bool:
