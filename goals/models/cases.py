@@ -32,6 +32,7 @@ class Case(models.Model):
     assignee = models.TextField(blank=True, db_default="")
     escalated_to = models.TextField(blank=True, db_default="")
     is_escalated = models.BooleanField(db_default=False)  # and still open
+    has_draft = models.BooleanField(db_default=False)
     is_machine_mail = models.BooleanField(db_default=False)  # it holds nothing else, and is still open
     snoozed_until_ms = models.BigIntegerField(null=True)
     merged_into = models.CharField(max_length=32, null=True)  # noqa: DJ001 - a case's id
@@ -62,6 +63,7 @@ class Case(models.Model):
             models.Index(
                 fields=["workspace", "due_at_ms", "id"], condition=Q(is_escalated=True), name="cases_escalated"
             ),
+            models.Index(fields=["workspace", "due_at_ms", "id"], condition=Q(has_draft=True), name="cases_drafted"),
             models.Index(
                 fields=["workspace", "updated_at_ms", "id"], condition=Q(is_machine_mail=True), name="cases_of_machines"
             ),

@@ -90,8 +90,8 @@ class Filter:
 
     def walks(self, start: Wanted, section: Section) -> list[QuerySet[models.Label]]:
         """Selects the labels of the cases that pass, once for each value to start from."""
-        rows = models.Label.objects.filter(workspace=self.workspace_pk, kind=start.kind)
-        rows = self.passing(rows.filter(**{f"{section}__isnull": False}), "case", but=start)
+        of_kind = models.Label.objects.filter(workspace=self.workspace_pk, kind=start.kind)
+        rows = self.passing(of_kind.filter(**{f"{section}__isnull": False}), "case", but=start)
         return [rows.filter(value=value) for value in start.values]
 
     def narrowed(self, cases: QuerySet[models.Case]) -> tuple[QuerySet[models.Case], bool]:

@@ -29,14 +29,13 @@ Place: TypeAlias = tuple[int, int]  # a row's value in the column that orders it
 PAGE_CASES = 50
 PREVIEW_CHARS = 300
 
-# Few are at risk or drafted, so they are found by their own index, then sorted. A zero keeps the planner to that.
-_FEW: tuple[View, ...] = ("at_risk", "drafts")
 # What orders a view, where that is not its cases' deadline as their index has it.
 _PLACES: dict[View, Any] = {
     "closed": F("updated_at_ms"),
     "machines": F("updated_at_ms"),
     "snoozed": F("snoozed_until_ms"),
-    **dict.fromkeys(_FEW, F("due_at_ms") + 0),
+    # Few are at risk, so they are found by their own index, then sorted. The zero keeps the planner to that.
+    "at_risk": F("due_at_ms") + 0,
 }
 
 
@@ -68,7 +67,7 @@ def count(caller: Caller, selection: Selection, up_to: int) -> int:
 
 def _count(walk: QuerySet[Any], view: View, up_to: int) -> int:
     """Counts in the order of the walk's index, or SQLite might read all of the workspace's cases by another."""
-    return walk.order_by(*() if view in _FEW else ["place"]).values("row")[:up_to].count()
+    return walk.order_by(*() if view == "at_risk" else ["place"]).values("row")[:up_to].count()
 
 
 def counts_by_assignee(people: set[tuple[int, str]]) -> dict[tuple[int, str], int]:
@@ -114,8 +113,8 @@ def _found(caller: Caller, selection: Selection, after: Place | None) -> Page:
     matches = search.newest_matching(others, caller.workspace.pk, key, PAGE_CASES + 1, are_few=are_few)
     rest = _page(caller, [(pk, pk) for pk in matches])
     exact = models.Case.objects.filter(orchestration__in=Orchestration.objects.of(caller.workspace), key=key)
-    exact = having.passing(exact) if having else exact
-    return rest if after else Page([*case_queries.views(caller, exact), *rest.cases], rest.next_after)
+    first = [] if after else case_queries.views(caller, having.passing(exact) if having else exact)
+    return Page([*first, *rest.cases], rest.next_after)
 
 
 def previews(cases: list[GoalView], *, of_customer: bool = False) -> dict[int, Preview]:
@@ -140,13 +139,12 @@ def _rows(caller: Caller, view: View) -> QuerySet[models.Case]:
 
     A customer whom a cancel left unanswered needs a reply, though the case is closed.
     """
-    waiting = models.Goal.objects.of(caller.workspace).filter(attention_since_ms__isnull=False)
     conditions = {
         "open": Q(status="open", is_machine_mail=False),
         "mine": Q(status="open", assignee=name_key(caller.actor.name)),
         "unassigned": Q(status="open", assignee="", is_machine_mail=False),
         "needs_reply": Q(unanswered__gt=0),
-        "drafts": Q(pk__in=waiting.filter(needs__contains="draft").values("case")),
+        "drafts": Q(has_draft=True),
         "at_risk": Q(at_risk_at_ms__lte=now_ms()),
         "escalated": Q(is_escalated=True),
         "snoozed": Q(snoozed_until_ms__isnull=False),

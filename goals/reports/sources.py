@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import reduce
 from itertools import groupby, islice
 from operator import or_
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias, cast, get_args
 
 import msgspec
 from django.db.models import Q, QuerySet
@@ -68,8 +68,8 @@ def _candidates(orchestration: Orchestration, quarters: range, asked: Asked) -> 
         beginnings = [_json(f"{figure} {asked.part} {asked.name}") for figure in asked.figures]
     else:
         beginnings = [f'"{figure} ' for figure in asked.figures]
-    if asked.part in ("assignee", "team", "tag"):
-        names = reading.names_in(orchestration.workspace, asked.part)
+    if asked.part in get_args(Grouping):
+        names = reading.names_in(orchestration.workspace, cast("Grouping", asked.part))
         keys = [key for key, name in names.items() if name_key(name) == name_key(asked.name)] or [asked.name]
         rows = rows.filter(reduce(or_, (Q(groups__contains=_json([asked.part, key])) for key in keys)))
     return rows.filter(reduce(or_, (Q(facts__contains=beginning) for beginning in beginnings)))
@@ -79,7 +79,7 @@ def _in_order(rows: QuerySet[CountedGoal], after: tuple[int, int] | None) -> Ite
     rows = rows.order_by("-case_pk", "-goal")
     while True:
         rest = rows.filter(Q(case_pk__lt=after[0]) | Q(goal__lt=after[1]), case_pk__lte=after[0]) if after else rows
-        some = list(rest.values_list("case_pk", "goal", "facts")[:_GOALS_PER_READ])
+        some: list[Any] = list(rest.values_list("case_pk", "goal_id", "facts")[:_GOALS_PER_READ])
         yield from some
         if len(some) < _GOALS_PER_READ:
             return

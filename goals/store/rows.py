@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import msgspec
 
-from goals.kernel import attention, codec
+from goals.kernel import attention, codec, drafts
 from goals.kernel.case_state import Attachment, CaseState, Message
 from goals.kernel.events import Entry
 from goals.kernel.ledger import envelope_of
@@ -69,6 +69,7 @@ def case_columns(state: State, case: CaseState) -> Columns:
         "assignee": name_key(details.assignee or ""),
         "escalated_to": details.escalated_to or "",
         "is_escalated": bool(details.escalated_to) and state.ending is None,
+        "has_draft": drafts.current(state) is not None,
         "is_machine_mail": case.tally.is_only_machine_mail and state.ending is None,
         "snoozed_until_ms": None if state.ending else details.snoozed_until_ms,
         "merged_into": case.merge and case.merge.into,

@@ -141,6 +141,7 @@ def test_pages_take_a_fixed_number_of_queries(api, maya, pass_time):
         ("mine", "cases_of_someone"),
         ("unassigned", "cases_of_someone"),
         ("needs_reply", "cases_unanswered"),
+        ("drafts", "cases_drafted"),
         ("at_risk", "cases_at_risk"),
         ("escalated", "cases_escalated"),
         ("closed", "cases_closed"),

@@ -81,7 +81,7 @@ class FilterForm(forms.Form):
         self.fields["tag"].widget = _Suggesting(labels.tags_in_use(workspace.pk))
         if not any(one.name.startswith(FIELD) for one in listing.conditions):
             self.fields["field"].label = "Field"
-        offers = {
+        offers: dict[str, dict[str, str]] = {
             "priority": {level: words(level) for level in PRIORITIES[::-1]},
             "assignee": {name: name for name in members.assignable(workspace)} | {NOBODY: "Nobody"},
             "team": {name: name for name in members.team_names(workspace)},

@@ -46,11 +46,11 @@ class Linked:
     words: Callable[[list[int]], str] = _count
 
 
-LINKED = {
+LINKED: dict[str, Linked] = {
     "started": Linked("Opened or started", ("started",)),
     "reopened": Linked("Reopened", ("reopened",)),
     "ended": Linked("Closed or ended", END_STATUSES),
-    **{status: Linked(status.capitalize(), (status,)) for status in END_STATUSES},
+    **{str(status): Linked(status.capitalize(), (status,)) for status in END_STATUSES},
     "messages": Linked("Customer messages", ("messages",)),
     "replies": Linked("Replies", ("replies",)),
     "automatic_replies": Linked("Automatic replies", ("automatic_replies",)),
