@@ -27,6 +27,7 @@ from goals.store.writing import Upload
 from goals.workers import dispatch
 from orchestrations.clock import now_ms
 from orchestrations.errors import OrchestrationArchived, OrchestrationNotFound, Refusal
+from orchestrations.spec import updates
 from orchestrations.spec.documents import Json, digest
 from orchestrations.tenancy.access import Caller
 from orchestrations.tenancy.actor import ENGINE, Actor
@@ -183,7 +184,19 @@ def execute_on_case_as(
             done = apply(goal, command, actor)
         if not (done.refusal or done.repeated):
             writing.add_uploads(done.keys, uploads)
+            for change in command.then if isinstance(command, c.Update) else ():
+                done = _follow(done, actor, change)
     return done.or_raise()
+
+
+def _follow(done: Committed, actor: Actor, change: updates.Update) -> Committed:
+    """Makes one more update under the same lock, so no message can come between. Its refusal undoes them all."""
+    view = done.view
+    if isinstance(change, updates.Close) and view.state.ending:
+        return done
+    command = c.Update(secrets.token_hex(16), change.having_seen(view.last_seq))
+    address = done.keys.workspace_pk, view.state.orchestration_id, view.case.details.key
+    return replace(done, view=execute_on_case_as(actor, *address, command).view)
 
 
 @transaction.atomic

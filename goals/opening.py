@@ -26,6 +26,8 @@ class FirstReply:
     text: str
     cc: tuple[str, ...] = ()
     key: str | None = None  # one is made up, where there is none
+    markdown: bool = False
+    signature: str | None = None
 
 
 def open_case(
@@ -38,8 +40,8 @@ def open_case(
     def act() -> str:
         key, cc = first.key or f"out-{secrets.token_hex(4)}", replies.in_copy(first.requester, first.cc)
         details = Details(case_id, key, now_ms(), subject=first.subject, requester=first.requester, cc=cc)
-        reply = c.Update(idempotency_key, updates.Reply(text=first.text), files)
-        engine.open_case(caller, orchestration_id, details, reply, uploads)
+        reply = updates.Reply(text=first.text, markdown=first.markdown or None, signature=first.signature)
+        engine.open_case(caller, orchestration_id, details, c.Update(idempotency_key, reply, files), uploads)
         return case_id
 
     asked = [first.key, first.requester, first.cc, first.subject, first.text, files]

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from django.core.files.uploadedfile import UploadedFile
@@ -86,6 +87,10 @@ class CaseUpdate(Change):
     orchestration_id: Key
     key: KeyOrNumber
     idempotency_key: Key
+    then: list[dict[str, Json]] | None = None
+
+    def command(self, key: str) -> c.Update:
+        return replace(super().command(key), then=updates.following(self.then or []))
 
 
 class NewCase(Shape):
@@ -154,7 +159,10 @@ def _type_of(file: UploadedFile) -> str:
 
 @router.post("/updates")
 def update_case(request: ApiRequest, body: CaseUpdate) -> HttpResponse:
-    """Answers `{case}` once it is applied. `reply`, `dismiss` and `close` need the `seen_seq` of what was read."""
+    """Answers `{case}` once it is applied. `reply`, `dismiss` and `close` need the `seen_seq` of what was read.
+
+    The updates in `then` are made next, all or none. `"then": [{"type": "close"}]` on a reply sends and closes.
+    """
     done = engine.execute_on_case(request.auth, body.orchestration_id, body.key, body.command(body.idempotency_key))
     return answer({"case": case_record(done.view)})
 

@@ -22,6 +22,7 @@ from console.api import (
     rehearsals,
     reports,
     runs,
+    saved_replies,
     schedules,
     tasks,
     webhooks,
@@ -68,6 +69,7 @@ api.add_router("/definitions", definitions.router, tags=["orchestrations"])
 api.add_router("/connections", connections.router, tags=["connections"])
 api.add_router("", customers.router, tags=["customers"])
 api.add_router("/articles", articles.router, tags=["articles"])
+api.add_router("/saved-replies", saved_replies.router, tags=["saved replies"])
 api.add_router("/reports", reports.router, tags=["reports"])
 api.add_router("/hold", holds.router, tags=["system"])
 api.add_router("", deliveries.router, tags=["deliveries"])

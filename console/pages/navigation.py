@@ -36,6 +36,7 @@ SIDEBAR = [
     Entry("Workflows", "workflows", "workflow", "Library"),
     Entry("Schedules", "schedules", "calendar", "Library"),
     Entry("Articles", "articles", "book-open", "Library"),
+    Entry("Saved replies", "saved_replies", "message-square", "Library"),
     Entry("Write as a customer", "demo_customer", "message-square", "Demo", Role.OPERATOR, workspace=DEMO_SLUG),
 ]
 
@@ -55,6 +56,7 @@ SETTINGS = [
     Entry("Subscriptions", "settings_subscriptions", "webhook", "Channels", Role.ADMIN),
     Entry("System health", "settings_health", "heart-pulse", "Installation", Role.ADMIN),
     Entry("Your account", "settings_account", "shield-check", "You"),
+    Entry("Your signature", "settings_signature", "pencil", "You", Role.OPERATOR),
 ]
 
 

@@ -14,6 +14,7 @@ urlpatterns = [
     path("", include("console.pages.schedules.urls")),
     path("", include("console.pages.reports.urls")),
     path("", include("console.pages.articles.urls")),
+    path("", include("console.pages.saved_replies.urls")),
     path("", include("console.pages.connections.urls")),
     path("settings/hold", hold.page, name="hold"),
     path("settings/hold/release", hold.release, name="release_hold"),

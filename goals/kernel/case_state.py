@@ -8,8 +8,6 @@ from goals.kernel.values import NULL, Frozen, Mutable, Value
 from orchestrations.spec.case_policy import MESSAGE, REPLY, Priority
 from orchestrations.spec.updates import Score
 
-ASKS_RATING = {"ask_rating": True}  # the payload of a reply that carries the link at which the case is rated
-
 REDACTED = "[redacted]"  # stands where a redaction has taken text out
 
 # What can come between a run and the messages that it was started for.
@@ -55,7 +53,22 @@ class Message(Frozen):
 
     @property
     def asks_rating(self) -> bool:
-        return self.type == REPLY and self.payload == ASKS_RATING
+        """Tells whether it carries the link at which the case is rated."""
+        return "ask_rating" in self.flags
+
+    @property
+    def is_markdown(self) -> bool:
+        return "markdown" in self.flags
+
+    @property
+    def flags(self) -> set[str]:
+        """Reads what `reply_payload` wrote."""
+        said = self.payload if self.type == REPLY and isinstance(self.payload, dict) else {}
+        return {name for name, value in said.items() if value is True}
+
+
+def reply_payload(*, ask_rating: bool, markdown: bool = False) -> dict[str, bool] | None:
+    return {name: True for name, is_set in (("ask_rating", ask_rating), ("markdown", markdown)) if is_set} or None
 
 
 class Memory(Frozen):

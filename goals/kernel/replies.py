@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from goals.kernel import commands as c
 from goals.kernel import events as e
-from goals.kernel.case_state import ASKS_RATING, Batch, Details, Envelope, Message, Pending, Tally
+from goals.kernel.case_state import Batch, Details, Envelope, Message, Pending, Tally, reply_payload
 from goals.kernel.ledger import Settlement
 from goals.kernel.turn import Turn
 from orchestrations import limits
@@ -102,7 +102,7 @@ def send_automatic(turn: Turn, text: str, *, interim: bool, ask_rating: bool) ->
         return False
     seq, by_mail = turn.last_seq + 1, case.details.requester is not None
     cc = automatic_cc(case.details) if by_mail else ()
-    payload = ASKS_RATING if ask_rating else None
+    payload = reply_payload(ask_rating=ask_rating)
     turn.ledger.messages.append(Message(seq, REPLY, turn.now_ms, text=text, payload=payload, automatic=True))
     if batch is None or batch.answered:
         turn.emit(e.Replied(seq, "nothing", by_mail=by_mail, cc=cc))

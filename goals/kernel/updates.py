@@ -9,7 +9,7 @@ from msgspec.structs import asdict, replace
 from goals.kernel import commands as c
 from goals.kernel import drafts, interruptions, merging, moves, replies
 from goals.kernel import events as e
-from goals.kernel.case_state import ASKS_RATING, Attachment, Details, Message, Rating
+from goals.kernel.case_state import Attachment, Details, Message, Rating, reply_payload
 from goals.kernel.commands import APPLIED, REOPENS, Outcome
 from goals.kernel.ledger import Settlement
 from goals.kernel.refusals import InvalidRequest, StateConflict, UnseenMessages
@@ -51,7 +51,7 @@ def behind(event: e.Event, before: Turn, message: Callable[[int], Message], key:
     match event:
         case e.Replied(seq, "all"):
             said, draft_id = message(seq), CURRENT_DRAFT if event.from_draft else None
-            update = u.Reply(text=said.text, draft_id=draft_id, ask_rating=said.asks_rating)
+            update = u.Reply(text=said.text, draft_id=draft_id, ask_rating=said.asks_rating, markdown=said.is_markdown)
             return c.Update(key, update, said.attachments)
         case e.Noted(seq):
             return c.Update(key, u.Note(text=message(seq).text), message(seq).attachments)
@@ -138,14 +138,17 @@ def reply(turn: Turn, update: u.Reply, files: Files) -> Outcome:
         turn.require_open()
     _require_seen(turn, update.seen_seq)
     _require_text(REPLY, update.text)
+    if update.markdown and len(update.signed_text) > limits.MARKDOWN_CHARS:
+        raise InvalidRequest(f"A reply in Markdown has at most {limits.MARKDOWN_CHARS:,} characters. Attach the rest.")
     if update.cc and details.requester is None:
         raise InvalidRequest("This case has no `requester`, so its replies are not mailed and nobody can be in `cc`.")
     if update.reopen and turn.state.ending and not turn.case.merge:
         return REOPENS
     asks_rating = draft and draft.draft.ask_rating if update.ask_rating is None else update.ask_rating
-    seq = _write(turn, REPLY, update.text, files, ASKS_RATING if asks_rating else None)
+    payload = reply_payload(ask_rating=bool(asks_rating), markdown=bool(update.markdown))
+    seq = _write(turn, REPLY, update.signed_text, files, payload)
     usual_cc = replies.automatic_cc(details) if draft else details.cc
-    edited = draft is not None and update.text.split() != turn.read(draft.draft.text).split()
+    edited = draft is not None and _words(update.text) != _words(turn.read(draft.draft.text))
     if tally.oldest_unanswered:
         turn.ledger.settlements.append(Settlement(tally.oldest_unanswered.seq, seq, answered_by=seq))
     cc = replies.in_copy(details.requester, usual_cc if update.cc is None else update.cc)
@@ -166,6 +169,11 @@ def reply(turn: Turn, update: u.Reply, files: Files) -> Outcome:
         drafts.end_sent(turn, draft, edited=edited)
     _after_answering(turn)
     return Outcome("replied", seq)
+
+
+def _words(text: str) -> list[str]:
+    """Gives what a text says. The backslashes that keep a draft's signs from being Markdown are no edit."""
+    return text.replace("\\", "").split()
 
 
 def _after_answering(turn: Turn) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from django.db.models import Q, QuerySet
 
 from goals import models
+from goals.answering import markdown
 from goals.deliveries import rating_links
 from goals.deliveries.failures import DeliveryForbidden, DeliveryNotFound, Rejected
 from goals.deliveries.models import MailedReply, MailServer, ReceivedMail, ReplyState, Report, Transport
@@ -91,11 +92,13 @@ def letter_for(keys: GoalKeys, details: Details, reply: Message, server: MailSer
     chain = [*answered.references.splitlines(), answered.message_id] if answered.pk else _our_earlier_ids(row)
     subject = (details.subject or "").strip() or "Your message"
     is_first = not (answered.pk or chain)
+    invitation = rating_links.invitation(details.case_id, reply)
     return Letter(
         to=details.requester,
         cc=tuple(copies.unsent(row)),
         subject=subject if is_first or subject.lower().startswith("re:") else f"Re: {subject}",
-        text=reply.text + rating_links.invitation(details.case_id, reply),
+        text=(markdown.text_of(reply.text) if reply.is_markdown else reply.text) + invitation,
+        html=markdown.html_of(reply.text) + markdown.html_of(invitation) if reply.is_markdown else "",
         message_id=row.message_id,
         from_address=next(ours, server.from_address),
         from_name=server.from_name,

@@ -68,6 +68,12 @@ class Reply(Informed):
     cc: Addresses | None = None  # for this reply alone, in place of those whom it would reach
     reopen: bool | None = None  # a closed case first
     ask_rating: bool | None = None  # unless it is given, as the draft does
+    markdown: bool | None = None  # without it the text is plain, and is shown and mailed as it is
+    signature: Line | None = None
+
+    @property
+    def signed_text(self) -> str:
+        return f"{self.text.rstrip()}\n\n{self.signature}" if self.signature else self.text
 
 
 class Note(Update):
@@ -202,12 +208,40 @@ def read(body: dict[str, Json]) -> Update:
         raise _refusal(kind, error.errors(), body) from None
 
 
+def following(bodies: list[dict[str, Json]]) -> tuple[Update, ...]:
+    """Reads the updates that go with a reply."""
+    if problem := problem_in_following(bodies):
+        raise InvalidUpdate(problem)
+    return tuple(map(read, bodies))
+
+
+def problem_in_following(bodies: list[dict[str, Json]]) -> str | None:
+    """Finds what is wrong with the updates that go with a reply, before their `{{ }}` are filled in."""
+    if len(bodies) > limits.FOLLOWING_UPDATES:
+        return f"At most {limits.FOLLOWING_UPDATES} updates can follow another."
+    for place, body in enumerate(bodies, 1):
+        kind = UPDATES.get(str(body.get("type")))
+        if kind and not kind.by_workflow and not (kind is Close and place == len(bodies)):
+            return f"An update of type `{kind.name}` {'must come last' if kind is Close else 'cannot follow another'}."
+    return next(filter(None, map(_problem_in_template, bodies)), None)
+
+
+def closing_last(bodies: list[dict[str, Json]]) -> list[dict[str, Json]]:
+    """Puts updates from several sources in an order that can be made."""
+    closings = [body for body in bodies if body.get("type") == Close.name]
+    return [body for body in bodies if body not in closings] + closings[:1]
+
+
 def problem_as_step(body: dict[str, Json]) -> str | None:
     """Finds what is wrong with the body of an `update` step, before its `{{ }}` are filled in."""
+    if (kind := UPDATES.get(str(body.get("type")))) and not kind.by_workflow:
+        return f"a workflow cannot make the update `{kind.name}`. Use a reply step to answer, and an end to close"
+    return _problem_in_template(body)
+
+
+def _problem_in_template(body: dict[str, Json]) -> str | None:
     try:
         kind = _kind_of(body)
-        if not kind.by_workflow:
-            return f"a workflow cannot make the update `{kind.name}`. Use a reply step to answer, and an end to close"
         kind.model_validate({name: body[name] for name in kind.model_fields if name in body})
     except InvalidUpdate as refusal:
         return refusal.detail

@@ -4,6 +4,8 @@ import "./drafts.js";
 import * as composer from "./case/composer.js";
 import "./case/mentions.js";
 import "./case/presence.js";
+import "./case/files.js";
+import "./case/saved-finder.js";
 import * as seen from "./case/seen.js";
 import { forget } from "./case/unsent.js";
 import { all, copyOf, on, onRender } from "./dom.js";
@@ -41,12 +43,17 @@ if (!location.hash) all("#conversation")[0].focus({ preventScroll: true }); // s
 document.addEventListener("keydown", ({ key }) => key === "Tab" && document.body.classList.add("tabbing"));
 
 after("input", "#composer textarea", (area) => {
-  if (area === composer.box("reply") && !composer.box("reply").value) composer.clearNotices();
+  if (area === composer.box("reply") && !composer.box("reply").value) composer.startOver();
 });
 after("change", "#composer input", (input) => {
   if (input instanceof HTMLInputElement && input.closest("#recipients")) composer.chooseCopy(input);
 });
 on("click", "[data-write]", (button) => write(button.dataset.write ?? ""));
+after("click", "[data-then]", (hit) => composer.addUpdates(JSON.parse(hit.dataset.then ?? "[]")));
+on("click", "#reply-then button", (button) => {
+  composer.removeUpdate(Number(button.dataset.place));
+  write("reply");
+});
 after("click", "#show-new", seen.showFirstUnseen);
 on("click", "#have-read", () => {
   seen.markNewAsRead();
@@ -65,7 +72,8 @@ document.addEventListener("keydown", (event) => {
   const isElsewhere = target !== composer.box("reply") && target.closest("a, textarea, dialog, [popover]");
   if (isElsewhere || !composer.tab("reply")?.checked || document.querySelector("dialog:modal")) return;
   event.preventDefault();
-  if (!event.repeat) all(shiftKey ? "#reply-next" : "#reply-send")[0].click();
+  const closes = event.altKey && !event.getModifierState("AltGraph");
+  if (!event.repeat) all(closes ? "#reply-close" : shiftKey ? "#reply-next" : "#reply-send")[0]?.click();
 }, { capture: true });
 
 document.addEventListener("htmx:configRequest", ({ detail: { elt, formData, triggeringEvent } }) => {

@@ -126,6 +126,11 @@ API = [
     R(OPERATOR, "PATCH /api/articles/{article}", {"expected_revision": 1, "title": "Changed"}),
     R(ADMIN, "DELETE /api/articles/{article}"),
     R(ADMIN, "POST /api/articles/import"),
+    # Saved replies
+    *(R(VIEWER, f"GET /api/saved-replies{part}") for part in ("", "/{saved}", "/{saved}/filled?case_id={case}")),
+    R(OPERATOR, "POST /api/saved-replies", {"name": "New", "text": "Text"}),
+    R(OPERATOR, "PUT /api/saved-replies/{saved}", {"expected_revision": 1, "name": "Changed", "text": "Text"}),
+    R(OPERATOR, "DELETE /api/saved-replies/{saved}"),
     R(VIEWER, "GET /api/definitions"),
     R(ADMIN, "POST /api/definitions/apply"),
     # Settings
@@ -214,6 +219,12 @@ PAGES = [
     *(R(OPERATOR, f"GET POST /articles/{form}") for form in ("new", "{article}/edit")),
     R(OPERATOR, "POST /articles/preview"),
     *(R(ADMIN, f"POST /articles/{verb}") for verb in ("import", "{article}/delete")),
+    # Answering
+    *(R(VIEWER, f"GET {path}") for path in ("/saved-replies", "/cases/{case}/saved-replies")),
+    *(R(OPERATOR, f"GET POST /saved-replies/{form}") for form in ("new", "send", "{saved}/edit", "{saved}/delete")),
+    R(OPERATOR, "GET /saved-replies/send?case={case}&reply={saved}"),
+    R(OPERATOR, "GET POST /settings/signature"),
+    R(OPERATOR, "POST /cases/preview"),
     # The library and the studio
     *(R(VIEWER, f"GET {path}") for path in ("/orchestrations", "/workflows", "/workflows/{workflow}")),
     R(ADMIN, "POST /library/import"),

@@ -46,6 +46,7 @@ def _work(api, caller):
         "stamp": draft.updated_at_ms,
         "workflow": save_workflow(api, name=PRIVATE),
         "article": api.do("/articles", title=PRIVATE, body=PRIVATE)["article"]["article_id"],
+        "saved": api.do("/saved-replies", name=PRIVATE, text=PRIVATE)["saved_reply"]["reply_id"],
         "goal": goal.id,
         "schedule": api.do("/schedules", **named, orchestration_id="flow", cron="@yearly")["schedule"]["schedule_id"],
         "seen": seen["goal"]["updated_at_ms"],

@@ -219,6 +219,11 @@ _ANSWERS: dict[str, Shape] = {
     "search_articles": {"hits": [fields("text", "article_id title excerpt")]},
     "import_articles": {**fields(["text"], "added updated unchanged"), "skipped": ["object"]},
     "delete_article": _deleted("article_id"),
+    "list_saved_replies": {"saved_replies": ["SavedReply"]},
+    "create_saved_reply": _Answer({"saved_reply": "SavedReply"}, (201,)),
+    **fields({"saved_reply": "SavedReply"}, "get_saved_reply replace_saved_reply"),
+    "delete_saved_reply": _deleted("reply_id"),
+    "fill_saved_reply": {"update": {**fields("text", "type text"), "markdown": "bool", "then": ["object"]}},
     "get_report": {"summary": "Figures", "days": ["Figures"], **fields(["object"], "clocks workflows nodes groups?")},
     # Deliveries
     **fields({"mail_server": "MailServer?"}, "get_mail_server set_mail_server remove_mail_server"),

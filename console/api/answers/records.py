@@ -217,6 +217,11 @@ _SETTINGS: dict[str, Shape] = {
         "cached_input_micro_usd_per_million?": "int?",
         "extra_body?": "object",
     },
+    "SavedReply": {
+        **fields("text", "reply_id name text updated_by"),
+        "updates": ["object"],
+        **fields("int", "revision updated_at_ms"),
+    },
     "Article": {
         **fields("text", "article_id title updated_by body?"),
         **fields("int", "revision updated_at_ms"),

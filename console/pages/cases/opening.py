@@ -10,6 +10,7 @@ from django_htmx.http import HttpResponseClientRedirect, trigger_client_event
 from console.accounts.guard import PageRequest, signed_in
 from console.pages.cases import recipients
 from console.pages.cases.updates import MessageField
+from console.pages.cases.writing import signature_in
 from console.pages.forms import ONE_LINE, posted, set_choices
 from console.pages.responses import form_dialog, refused
 from goals import opening
@@ -30,6 +31,7 @@ class NewCaseForm(forms.Form):
     cc = recipients.AddressesField("In copy")
     subject = forms.CharField(max_length=limits.LINE_CHARS, validators=[ONE_LINE])
     text = MessageField(label="Message", widget=forms.Textarea({"rows": 7, "dir": "auto", "data-draft": "new-case"}))
+    signed = forms.BooleanField(label="Add my signature", required=False, initial=True)
     orchestration = forms.ChoiceField(label="Handled by", help_text="This takes the customer’s answer.")
 
     def __init__(self, data: QueryDict | None, workspace: Workspace, desks: dict[str, str]) -> None:
@@ -53,10 +55,13 @@ def new_case(request: PageRequest) -> HttpResponse:
     if not (desks := queue.desks(caller)):
         return refused("A case needs a published orchestration that has an inbox, and this workspace has none.")
     form = NewCaseForm(posted(request), caller.workspace, desks)
+    if not request.member.signature:
+        del form.fields["signed"]
     if not form.is_valid():
         return form_dialog(request, form, "New case", "Send", recipients.server_warning(caller.workspace.pk), wide=True)
     typed = form.cleaned_data
-    first = opening.FirstReply(typed["requester"], typed["subject"], typed["text"], tuple(typed["cc"]))
+    said = typed["requester"], typed["subject"], typed["text"], tuple(typed["cc"])
+    first = opening.FirstReply(*said, markdown=True, signature=signature_in(request))
     try:
         view, _ = opening.open_case(caller, typed["orchestration"], typed["once"], first)
     except StateConflict:

@@ -65,7 +65,7 @@ class Said:
     @property
     def has_data(self) -> bool:
         """Tells whether there is a payload worth showing. A mail's only repeats the headers of its original."""
-        payload = None if self.message.asks_rating else self.message.payload
+        payload = None if self.message.flags else self.message.payload
         is_mail = bool(self.footers or self.source)
         return payload is not None and not (is_mail and isinstance(payload, dict) and payload.keys() == {"mail"})
 

@@ -3,6 +3,7 @@
 import secrets
 from typing import Any
 
+import msgspec
 from django import forms
 from django.contrib import messages
 from django.http import Http404, HttpResponse, QueryDict
@@ -13,6 +14,7 @@ from django_htmx.http import trigger_client_event
 from console.accounts.guard import PageRequest, signed_in
 from console.pages.cases.colleagues import unreached_by
 from console.pages.cases.recipients import AddressesField
+from console.pages.cases.writing import signature_in
 from console.pages.forms import MomentField, TextField
 from console.pages.goals.controls import READ_ONLY
 from console.pages.phrases import plain
@@ -30,10 +32,11 @@ from orchestrations import limits
 from orchestrations.clock import now_ms
 from orchestrations.spec import updates as u
 from orchestrations.spec.case_policy import MESSAGE, PRIORITIES, REPLY
-from orchestrations.spec.documents import digest, oversize
+from orchestrations.spec.documents import NotJson, cleaned, digest, oversize
 from orchestrations.spec.tags import checked_tag, tags_in
 
 ALREADY_DONE = "That had already gone through."
+STILL_OPEN = "That reply had already gone through. The case is open."
 DRAFT_GONE = "Not sent: that draft has been withdrawn, sent or discarded. Whatever you typed is kept."
 OTHER_REQUESTER = "Not sent: someone has just changed whom replies go to. Check that, then send it again."
 
@@ -76,6 +79,7 @@ class UpdateForm(forms.Form):
     draft_id = forms.CharField(max_length=limits.KEY_CHARS, required=False, empty_value=None)
     cc = AddressesField("In copy")
     reopen = forms.BooleanField(required=False)
+    markdown = forms.BooleanField(required=False)
     ask_rating = forms.BooleanField(required=False)
     assignee = forms.CharField(max_length=limits.KEY_CHARS, required=False, empty_value=None)
     team = forms.CharField(max_length=limits.KEY_CHARS, required=False, empty_value=None)
@@ -129,21 +133,25 @@ def update(request: PageRequest, case_id: str, kind: str) -> HttpResponse:
     if not form.is_valid():
         return refused_form(form)
     uploads = _uploads(request) if "text" in form.fields else []
-    files, change = tuple(file.attachment for file in uploads), u.read({"type": kind, **form.cleaned_data})
+    signed = {"signature": signature_in(request)} if kind == REPLY else {}
+    files, change = tuple(file.attachment for file in uploads), u.read({"type": kind, **form.cleaned_data, **signed})
     key = _key(request, view, change, files)
+    then = _following(request) if kind == REPLY else ()
+    closes = any(isinstance(one, u.Close) for one in then)
     if earlier := conversation.outcome_under(view, key):
-        return _done(request, view, change, earlier, ALREADY_DONE)
+        return _done(request, view, change, earlier, STILL_OPEN if closes and not view.state.ending else ALREADY_DONE)
     requester = view.case.details.requester or ""
     if request.POST.get("requester_shown", requester) != requester:
         return refused(OTHER_REQUESTER)
     try:
-        after = engine.execute_on_case(
-            request.caller, view.state.orchestration_id, view.case.details.key, c.Update(key, change, files), uploads
-        )
+        address, command = (view.state.orchestration_id, view.case.details.key), c.Update(key, change, files, then)
+        after = engine.execute_on_case(request.caller, *address, command, uploads)
     except (UnseenMessages, DraftGone) as refusal:
         if kind not in _STOPPED:
             raise
         return _stopped(request, case_id, kind, form.cleaned_data["seen_seq"], isinstance(refusal, DraftGone))
+    if closes:
+        return _done(request, view, change, after.outcome, "Reply added, and case closed")
     is_waking = isinstance(change, u.Snooze) and change.until_ms is None
     return _done(request, view, change, after.outcome, "No longer snoozed" if is_waking else change.done)
 
@@ -158,6 +166,16 @@ def _done(request: PageRequest, view: GoalView, change: u.Update, outcome: c.Out
     return trigger_client_event(response, "case:seen", {"seq": outcome.number}) if change.name == REPLY else response
 
 
+def _following(request: PageRequest) -> tuple[u.Update, ...]:
+    """Reads what the composer showed as going with the reply, and whether it was sent with Send and close."""
+    try:
+        bodies = msgspec.json.decode(request.POST.get("then") or "[]", type=list[dict[str, Any]])
+        bodies = cleaned(bodies) + [{"type": u.Close.name}] * ("closing" in request.POST)
+    except (msgspec.DecodeError, NotJson, RecursionError):
+        raise u.InvalidUpdate("`then` must be a JSON list of updates.") from None
+    return u.following(u.closing_last(bodies))
+
+
 def _uploads(request: PageRequest) -> list[Upload]:
     files = request.FILES.getlist("files")
     return uploads_of((file.name or "", file.content_type or "", file.read()) for file in files)
@@ -170,7 +188,7 @@ def _key(request: PageRequest, view: GoalView, change: u.Update, files: tuple[At
     """
     if not (once := request.POST.get("once")):
         return secrets.token_hex(16)
-    meant = change.model_dump(exclude={"seen_seq", "draft_id", "cc", "reopen", "ask_rating"})
+    meant = change.model_dump(exclude={"seen_seq", "draft_id", "cc", "reopen", "ask_rating", "signature"})
     key = digest([request.caller.actor.name, once, change.name, meant])
     earlier = conversation.outcome_under(view, key) if files else None
     if earlier and not set(files) <= set(conversation.files_of(view, earlier.number)):

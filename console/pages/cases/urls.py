@@ -14,6 +14,7 @@ from console.pages.cases import (
     redacting,
     suggesting,
     updates,
+    writing,
 )
 from goals.deliveries import rating_links
 
@@ -26,6 +27,8 @@ urlpatterns = [
     path("cases/tabs", filtering.save_tab, name="save_tab"),
     path("cases/tabs/<int:tab_id>/remove", filtering.remove_tab, name="remove_tab"),
     path("cases/new", opening.new_case, name="new_case"),
+    path("cases/preview", writing.preview, name="reply_preview"),
+    path("settings/signature", writing.signature, name="settings_signature"),
     path("cases/next", queue.next_case, name="next_case"),
     path("cases/gone", queue.gone, name="gone_cases"),
     path("cases/<str:case_id>", page.case, name="case"),

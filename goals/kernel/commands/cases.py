@@ -78,11 +78,13 @@ class Update(ForOperators):
     key: str
     change: updates.Update
     attachments: tuple[Attachment, ...] = ()
+    then: tuple[updates.Update, ...] = ()  # the engine makes each of these next, and keeps all or nothing
 
     def idempotency_key(self) -> IdempotencyKey:
         name, usual = UPDATES_IN_DIGESTS.get(self.change.name, (self.change.name, {}))
         given = {field: value for field, value in self.change if field in self.change.model_fields_set}
         given |= {"key": self.key, "attachments": self.attachments or None}
+        given["then"] = [[one.name, one.model_dump(exclude_none=True)] for one in self.then] or None
         return IdempotencyKey("updates", self.key, digest([name, usual | without_nulls(given)]))
 
 

@@ -2,8 +2,11 @@
 
 import { all, on } from "../dom.js";
 import { keep, kept } from "../drafts.js";
+import { showChips } from "./chips.js";
 import { resumeAt, seenSeq, setWriting } from "./seen.js";
 import { newToken } from "./unsent.js";
+
+/** @typedef {{update: object, words: string}} Following */
 
 /**
  * @typedef {object} Writing
@@ -12,6 +15,7 @@ import { newToken } from "./unsent.js";
  * @property {boolean} [isFromDraft] the text began as a draft, which may be gone since
  * @property {Record<string, boolean>} cc whom the person has ticked or unticked
  * @property {Record<string, string>} once by form: the token under which it acts once, until it is known to have
+ * @property {Following[]} updates what saved replies have added, to be made on sending
  * @property {number} [seenSeq]
  */
 
@@ -30,7 +34,7 @@ function lastSaid() {
 }
 
 /** @type {Writing} */
-const writing = { cc: {}, once: {} };
+const writing = { cc: {}, once: {}, updates: [] };
 /** The draft that this person has sent or discarded, which the page may show a moment longer. */
 let settledDraftId = "";
 let gone = "";
@@ -64,7 +68,7 @@ function offered() {
   const [draft] = all("#draft");
   const id = draft?.dataset.draftId;
   if (!id || id === settledDraftId) return;
-  const text = (all("#draft-text")[0].textContent ?? "").replace(/\r\n?/g, "\n");
+  const text = draft.dataset.markdown ?? "";
   return { id, text, seq: Math.max(...Object.values(lastSaid())) };
 }
 
@@ -119,9 +123,20 @@ export function update() {
   for (const copy of copies()) {
     copy.checked = writing.cc[copy.value] ?? (!writing.isFromDraft || "getsDrafts" in copy.dataset);
   }
+  showChips(all("#reply-then")[0], writing.updates.map(({ words }) => words));
   for (const kind of ["reply", "note"]) all(`#${kind}-unsent`)[0].hidden = tab(kind).checked || !box(kind).value;
   all("#reply-form")[0].removeAttribute("data-held"); // it must follow the case, which may close, after a refusal too
   setWriting(Boolean(box("reply").value || box("note").value));
+}
+
+/** @param {Following[]} added */
+export function addUpdates(added) {
+  writing.updates = [...writing.updates.filter((held) => !added.some(({ words }) => words === held.words)), ...added];
+}
+
+/** @param {number} place */
+export function removeUpdate(place) {
+  writing.updates.splice(place, 1);
 }
 
 /** @param {HTMLInputElement} copy */
@@ -138,6 +153,7 @@ export function complete(formId, data) {
   data.set("once", writing.once[formId] ??= newToken());
   if (formId === "reply-form") {
     if (writing.draft) data.set("draft_id", writing.draft.id);
+    data.set("then", JSON.stringify(writing.updates.map(({ update }) => update)));
     data.set("cc", copies().filter((copy) => copy.checked).map((copy) => copy.value).join(", "));
   }
   store();
@@ -149,7 +165,7 @@ export function renew(formId) {
   if (formId !== "reply-form") return;
   settledDraftId = all("#draft")[0]?.dataset.draftId ?? "";
   Object.assign(writing, { draft: undefined, isFromDraft: false, cc: {} });
-  clearNotices();
+  startOver();
 }
 
 export function discarded() {
@@ -157,7 +173,9 @@ export function discarded() {
   if (writing.draft) dropDraft(isEdited() ? "The draft is discarded." : "");
 }
 
-export function clearNotices() {
+/** Drops what belonged to the text that was in the reply box. */
+export function startOver() {
+  writing.updates = [];
   gone = "";
   all("#reply-seen")[0].replaceChildren();
 }
