@@ -62,7 +62,7 @@ def ring(keys: GoalKeys, before: State | None, state: State, ledger: Ledger) -> 
     if case := state.case:
         if entry_of_change := assigned or (None if case.details.assignee else handed_to_team):
             bell.assignment(entry_of_change, case.details)
-        elif written:
+        elif written and not case.merge:  # the survivor rings for it
             bell.message(written, case)
 
 
