@@ -174,7 +174,7 @@ PAGES = [
     # The shell
     *(R(VIEWER, f"GET {path}") for path in ("/live", "/live/counts", "/settings", "/attention", "/notifications")),
     R(VIEWER, "POST /forms/pairs"),
-    R(VIEWER, "GET /live/presence"),
+    R(VIEWER, "GET /live/presence", answers=(400,)),
     R(VIEWER, "POST /notifications/mail"),
     R(VIEWER, "POST /notifications/read"),
     R(VIEWER, "POST /notifications/{notification}"),
