@@ -30,6 +30,7 @@ LEAST_DIGITS = 7  # of a JSON number
 _WORDS = re.compile(rf"%[0-7][0-9A-F]|\\[nrt]|&#?\w{{2,6}};|\[redacted\]|([{UNSPACED}]|[^\W_{UNSPACED}]+)")
 _CODE_LIKE = re.compile(r"\d|\w[@_!#$%^&*+=]+\w|[a-z][A-Z]")
 _NAME = re.compile(r"[\w/.:-]+")
+_ENGINE_LIKE = re.compile(r"[a-z_/]+")
 # The fields of events, states and records that hold free text. All others hold names and numbers of the engine's.
 _TEXTS = frozenset({"objective", "title", "subject", "text", "comment", "reason", "error", "fault", "content_path"})
 # The keys under which the engine names things in JSON of its own, such as a model's journal.
@@ -69,6 +70,7 @@ def texts_in(json_value: Json, *, with_keys: bool = True) -> Iterator[str]:
 class Mask:
     def __init__(self) -> None:
         self._phrases: set[Phrase] = set()
+        self._odd_phrases: set[Phrase] = set()
         self._odd_words: set[Phrase] = set()
         self._values: set[str] = set()
         self.new_digests: dict[str, str] = {}  # of the large values that it has changed
@@ -83,6 +85,7 @@ class Mask:
     def add_odd_words(self, text: str) -> None:
         odd = set(_odd_phrases(text))
         self._phrases |= odd
+        self._odd_phrases |= odd
         self._odd_words |= {phrase for phrase in odd if len(phrase) == 1 and _is_odd(phrase[0])}
 
     def add_data(self, data: Json) -> None:
@@ -101,6 +104,7 @@ class Mask:
             words = _words(text)
             self._phrases -= {words[start:end] for start, end in self._found(words, self._phrases)}
             self._values.discard(text)
+        self._odd_phrases &= self._phrases
         self._odd_words &= self._phrases
 
     @staticmethod
@@ -114,8 +118,8 @@ class Mask:
         return self._without(text, self._phrases)
 
     def name(self, text: str) -> str:
-        """Masks a name, a key or a tag. Only odd words go, so no message can make it lose one of the engine's."""
-        return self._without(text, self._odd_words)
+        """Masks a name, a key or a tag. Only what is odd goes, so no message can break a name of the engine's."""
+        return self._without(text, self._odd_words if _ENGINE_LIKE.fullmatch(text) else self._odd_phrases)
 
     def _without(self, text: str, phrases: set[Phrase]) -> str:
         places = [found for found in _WORDS.finditer(text) if found[1]]

@@ -46,6 +46,13 @@ def test_someone_without_an_address_has_a_name_and_nothing_else(api):
     assert case.replies() == ["Hello Ida from the chat, free"]
 
 
+def test_the_event_that_opens_a_case_may_name_its_customer(api):
+    case = api.case(desk())
+    case.say("Help", requester="ida@example.com", name="Ida Lind")
+
+    assert case.replies() == ["Hello Ida Lind, free"]
+
+
 def test_a_name_cannot_stand_in_a_models_instructions_but_what_staff_keep_can(api):
     def saved(instructions):
         step = d.step("ask", action={"kind": "agent", "instructions": instructions})

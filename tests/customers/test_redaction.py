@@ -72,6 +72,7 @@ def test_a_redacted_message_is_in_no_table_whatever_had_copied_it(api, model, to
     work(says("None."))
     for number in range(30):  # as far as a snapshot
         ok(case.update("assign", assignee=f"engineer{number}"))
+    ok(case.update("tag", add=[MARKER, "late"]))
     ok(case.update("escalate", to="admin"))
     ok(case.update("close", seen_seq=6, reason=f"They sent {MARKER}"))
     case.say("Thanks")
@@ -79,6 +80,7 @@ def test_a_redacted_message_is_in_no_table_whatever_had_copied_it(api, model, to
     deliver()
     keeping.take_turn()
     copies = ("goal", "event", "snapshot", "record", "value", "message", "memory", "attachment", "searchtext")
+    copies += ("label", "tally")
     assert marked_tables() >= {"mail_mail", "deliveries_delivery", *(f"goals_{name}" for name in copies)}
 
     assert 4 in ok(redact(case, 3))["also_changed"]
