@@ -27,7 +27,7 @@ CURRENT_DRAFT = "current"
 
 
 def apply(turn: Turn, command: c.Update) -> Outcome:
-    merging.guard(turn, command.change)
+    merging.guard(turn, command)
     match update := command.change:
         case u.Reply():
             return reply(turn, update, command.attachments)

@@ -159,6 +159,8 @@ def test_different_customers_are_merged_only_knowingly_and_never_shown_each_othe
     record = annas.record()
     assert (record["taken_over"], record["cc"], record["unanswered"]) == (True, [], 2)
     assert "Secret one" in maya.read(page(annas))
+    closing = annas.update("reply", text="Done", seen_seq=2, then=[{"type": "close"}])
+    assert refusal(closing) == (409, "goal_state_conflict")
     ok(answer(annas, "For Anna"))
     assert annas.record()["unanswered"] == 1
     ok(answer(bobs, "Secret reply"))
