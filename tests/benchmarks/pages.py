@@ -36,7 +36,6 @@ PAGES = {
     "a search for a word in every case": "/cases?q=hello",
     "the long case": "/cases/{case_id}",
     "a customer with a third of the cases": "/customers/{customer_id}",
-    "a case of that customer": "/cases/case-100001",
     "Needs attention": "/attention",
     "the goals list": "/goals",
     "goals of a status that none has": "/goals?status=failed",
@@ -142,7 +141,10 @@ def fill(cases, messages):
             return engine.execute_on_case(caller, "support", key, command)
 
     with transaction.atomic():
-        lengthen(tell("long", c.Receive("first", text="Hello"), 1_000), (messages - 100) // 2 + 1)
+        lengthen(
+            tell("long", c.Receive("first", author="customer1@example.com", text="Hello"), 1_000),
+            (messages - 100) // 2 + 1,
+        )
     for number in range(49, 0, -1):  # each gets an automatic reply
         done = tell("long", c.Receive(str(number), text="Where is my parcel?"), number * 10)
     tell("long", c.Tick(), 0)
