@@ -52,7 +52,7 @@ def execute_on_free_goals(actor: Actor, workspace_pk: int, orders: Sequence[Orde
 def execute_on_free_cases(
     actor: Actor, workspace_pk: int, orchestration_id: str, orders: Sequence[tuple[str, Command]]
 ) -> Results:
-    """Does the same for cases, by key. It leaves a case's later orders, since its first may begin a new generation."""
+    """Gives orders to cases, by key. It leaves a case's later orders, since its first may begin a new generation."""
     firsts = {key: place for place, (key, _) in reversed(list(enumerate(orders)))}
     chosen = {place: Order(*orders[place]) for place in sorted(firsts.values())}
     return _execute(actor, chosen, len(orders), partial(reading.lock_free_cases, workspace_pk, orchestration_id))
@@ -61,7 +61,7 @@ def execute_on_free_cases(
 def start_goals(actor: Actor, workspace_pk: int, orchestration_id: str, openings: Sequence[Opening]) -> Results:
     """Starts goals on the latest version. It leaves a start that is refused, repeats a key or is otherwise unusual."""
     results: Results = [None] * len(openings)
-    with _or_one_by_one():
+    with or_one_by_one():
         with transaction.atomic():
             found, began_s = reading.orchestration(workspace_pk, orchestration_id), time.monotonic()
             if found is None or found[1] == 0 or found[2]:
@@ -88,7 +88,7 @@ def _execute(
     """Applies orders, by their places among `count` results, in as many transactions as their time needs."""
     results: Results = [None] * count
     places = list(orders)
-    with _or_one_by_one():
+    with or_one_by_one():
         while len(places) > 1:
             with transaction.atomic():
                 locked = lock(list({orders[place].goal for place in places}))
@@ -101,7 +101,8 @@ def _execute(
 
 
 @contextmanager
-def _or_one_by_one() -> Iterator[None]:
+def or_one_by_one() -> Iterator[None]:
+    """Gives up a batch that fails or deadlocks, and raises only an outage."""
     try:
         yield
     except Exception as error:  # alone, the goal that is the cause meets it again

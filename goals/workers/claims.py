@@ -1,6 +1,5 @@
 """Hands the oldest tasks of a queue to a worker."""
 
-import logging
 import secrets
 from typing import NamedTuple
 
@@ -13,10 +12,8 @@ from goals.queries.goal_queries import OpenJob
 from goals.store import due, reading
 from goals.store.reading import StoredLookup
 from goals.workers import batches, dispatch
-from goals.workers.pool import OUTAGE
+from goals.workers.pool import OUTAGE, in_an_outage
 from orchestrations.tenancy.access import Caller
-
-logger = logging.getLogger(__name__)
 
 
 class Claimed(NamedTuple):
@@ -33,12 +30,17 @@ def claim_tasks(caller: Caller, queue: str, lease_ms: int, count: int = 1) -> li
     if caller.workspace.held_since_ms is not None or not due.has_offer(caller.workspace.pk, queue):
         return []
     claimed, is_at_fault = _several(caller, queue, lease_ms, count) if count > 1 else ([], False)
-    return claimed + _one(caller, queue, lease_ms) if is_at_fault or not claimed else claimed
+    if not claimed:
+        return _one(caller, queue, lease_ms, may_wait=True)
+    if is_at_fault:  # those in hand are committed and their leases run, so nothing may delay or lose them
+        with in_an_outage("A task that could not be claimed"):
+            claimed += _one(caller, queue, lease_ms, may_wait=False)
+    return claimed
 
 
 def _several(caller: Caller, queue: str, lease_ms: int, count: int) -> tuple[list[Claimed], bool]:
     """Claims in one transaction, and says whether a task could not be. `_one` then meets it, and puts it off."""
-    try:
+    with batches.or_one_by_one():
         with transaction.atomic():
             offers = reading.lock_offers(caller.workspace.pk, queue, count, wait=False)
             work = [(row, ClaimJob(number, _new_lease(), lease_ms)) for row, number in offers]
@@ -46,15 +48,11 @@ def _several(caller: Caller, queue: str, lease_ms: int, count: int) -> tuple[lis
             claimed = [one for done, (_, command) in results for one in _claimed(done, command)]
             inputs = [(job.view.lookup, job.step.job.request) for job, _ in claimed if job.step.job]
             StoredLookup.prefetch_for_each([(it, value) for it, value in inputs if isinstance(it, StoredLookup)])
-    except OUTAGE:
-        raise
-    except Exception as error:  # noqa: BLE001
-        logger.warning("A batch has failed, so one task is claimed alone: %s", type(error).__name__)
-        return [], True
-    return claimed, len(claimed) < len(results)
+        return claimed, len(claimed) < len(results)
+    return [], True
 
 
-def _one(caller: Caller, queue: str, lease_ms: int) -> list[Claimed]:
+def _one(caller: Caller, queue: str, lease_ms: int, *, may_wait: bool) -> list[Claimed]:
     all_locked, refused = False, set[tuple[int, int, int]]()
     while True:
         offers = []
@@ -76,7 +74,7 @@ def _one(caller: Caller, queue: str, lease_ms: int) -> list[Claimed]:
             if not offers or isinstance(error, OUTAGE):
                 raise
             dispatch.put_off(row.goal_pk, "task", number, error)  # or it would head its queue for ever
-        if not due.has_offer(caller.workspace.pk, queue):
+        if (all_locked and not may_wait) or not due.has_offer(caller.workspace.pk, queue):
             return []
 
 

@@ -4,12 +4,13 @@ from unittest import mock
 
 import pytest
 import time_machine
-from django.db import DatabaseError
+from django.db import DatabaseError, OperationalError
+from psycopg.errors import DeadlockDetected
 
 from goals import engine, shared_commits, tasks
 from goals.kernel.commands import Receive
 from goals.models import Due, Goal
-from goals.store import lanes
+from goals.store import lanes, reading
 from goals.workers import batches
 from orchestrations.clock import now_ms
 from orchestrations.tenancy import access
@@ -107,6 +108,26 @@ def test_a_goal_that_throws_keeps_no_other_task_from_being_claimed(api, goals):
         assert [one["goal_id"] for one in claimed(api, 3)] == [goal.id for goal in goals[1:]]
 
     assert Due.objects.get(goal__goal_id=goals[0].id, kind="task").failures == 1
+
+
+@pytest.mark.parametrize("trouble", [OperationalError("The lock timed out"), [[]]], ids=["outage", "all locked"])
+def test_claimed_tasks_reach_their_worker_whatever_meets_the_one_that_was_left(api, goals, trouble):
+    lock_offers, later = reading.lock_offers, mock.Mock(side_effect=trouble)
+
+    def locking(workspace_pk, queue, count, *, wait):
+        assert not wait
+        return lock_offers(workspace_pk, queue, count, wait=wait) if count > 1 else later()
+
+    with throwing_for(goals[0]), mock.patch.object(reading, "lock_offers", locking):
+        assert [one["goal_id"] for one in claimed(api, 3)] == [goal.id for goal in goals[1:]]
+
+
+def test_a_claim_of_several_that_deadlocks_takes_one_alone(api, goals):
+    deadlock = OperationalError()
+    deadlock.__cause__ = DeadlockDetected()
+
+    with mock.patch.object(batches, "apply_all", side_effect=deadlock):
+        assert [one["goal_id"] for one in claimed(api, 3)] == [goals[0].id]
 
 
 def test_a_batch_that_cannot_be_written_is_done_one_by_one(api, goals):
