@@ -1,7 +1,6 @@
 """Finds customers, and changes what people keep about them."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import msgspec
 from django.db import transaction
@@ -9,7 +8,7 @@ from django.db.models import Q, QuerySet
 
 from goals.kernel.customers import one_line
 from goals.kernel.refusals import GoalForbidden, InvalidRequest, StateConflict
-from goals.live import topics, wakes
+from goals.live import wakes
 from goals.mail.addresses import key_of
 from goals.models import Case, Customer
 from goals.queries import case_queries
@@ -104,8 +103,7 @@ def fields_of(customer: Customer) -> dict[str, Json]:
 
 
 def require_operator(caller: Caller) -> None:
-    if not caller.actor.at_least(Role.OPERATOR):
-        raise GoalForbidden(f"This needs the role of operator, and yours is {caller.actor.role}.")
+    caller.actor.require(Role.OPERATOR, GoalForbidden)
 
 
 @transaction.atomic
@@ -138,9 +136,5 @@ def change(caller: Caller, customer_id: str, changes: Changes) -> Customer:
         audit.record(caller.workspace, caller.actor.name, f"{verb} mail from {customer.customer_id}")
     customer.edited_at_ms = now_ms()
     customer.save()
-    announce(caller.workspace.pk)
+    wakes.wake_pages(caller.workspace.pk)
     return customer
-
-
-def announce(workspace_pk: int) -> None:
-    transaction.on_commit(partial(wakes.wake, [topics.workspace(workspace_pk)]), robust=True)

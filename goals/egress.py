@@ -1,4 +1,7 @@
-"""The only outbound HTTP: one request on one connection to a checked address, bounded in size and in time."""
+"""The only outbound HTTP: one request on one connection to a checked address, bounded in size and in time.
+
+IMAP and SMTP get their sockets here too, under the same rules about private addresses.
+"""
 
 import socket
 import ssl
@@ -134,6 +137,25 @@ def check(url: str) -> None:
         policy_for(parsed).check_url(str(parsed))
     except ssrfguard.SSRFGuardError as error:
         raise Refused(_why_refused(parsed, error)) from None
+
+
+def url_of(host: str, port: int) -> str:
+    """Writes a host and port as a URL, which is what the guard checks."""
+    return f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
+
+
+def connect(host: str, port: int, silence_s: float) -> socket.socket:
+    """Opens a socket to an address that has been checked, or raises `SSRFGuardError` or `OSError`."""
+    url = url_of(host, port)
+    policy = policy_for(httpx.URL(url))
+    addresses = ssrfguard.resolve(policy.check_url(url), policy=policy)
+    plain = ssrfguard.connect(addresses, policy=policy, timeout=CONNECT_TIMEOUT_S)
+    plain.settimeout(silence_s)
+    return plain
+
+
+def why_private(host: str) -> str:
+    return f"{host} is a private or reserved address. To allow it, list it in OUTLAST_ALLOWED_PRIVATE_HOSTS."
 
 
 def policy_for(url: httpx.URL) -> ssrfguard.Policy:

@@ -137,7 +137,7 @@ def _lock(caller: Caller) -> None:
     """Lets operators in, one of a workspace at a time."""
     if not caller.actor.at_least(Role.OPERATOR):
         raise SavedReplyForbidden("Only operators and admins change saved replies.")
-    Workspace.objects.select_for_update(no_key=True).get(pk=caller.workspace.pk)
+    caller.workspace.lock()
 
 
 def _checked(content: Content) -> tuple[str, str, str]:

@@ -56,7 +56,7 @@ def import_files(caller: Caller, found: Iterable[files.File], *, overwrite: bool
                 taken.add(path)
                 title, body = converting.article_in(file)
                 with transaction.atomic():
-                    keeping.lock(caller.workspace)
+                    caller.workspace.lock()
                     article = _article_for(caller, file.path, title, body, paths)
                     outcome = report.updated if article.pk else report.added
                     is_changed = _take(caller, article, path, (title, body), overwrite)

@@ -63,7 +63,7 @@ def create(caller: Caller, title: str, body: str, article_id: str | None = None)
     if article_id is not None and not _ID.fullmatch(article_id):
         raise InvalidArticle("`article_id` must be `article-` and up to 24 small letters, digits and hyphens.")
     text = cleaned(title, body)
-    lock(caller.workspace)
+    caller.workspace.lock()
     if article_id and (existing := finding.read(caller.workspace.pk, article_id)):
         if (existing.title, existing.body) != text:
             raise ArticleConflict(existing)
@@ -78,7 +78,7 @@ def create(caller: Caller, title: str, body: str, article_id: str | None = None)
 def change(caller: Caller, article_id: str, seen_revision: int, title: str | None, body: str | None) -> Article:
     """Changes what is given, unless someone has saved another text since `seen_revision`."""
     require(caller, Role.OPERATOR)
-    lock(caller.workspace)
+    caller.workspace.lock()
     article = get(caller.workspace, article_id)
     text = cleaned(article.title if title is None else title, article.body if body is None else body)
     if text == (article.title, article.body):
@@ -93,7 +93,7 @@ def change(caller: Caller, article_id: str, seen_revision: int, title: str | Non
 @transaction.atomic
 def delete(caller: Caller, article_id: str) -> None:
     require(caller, Role.ADMIN)
-    lock(caller.workspace)
+    caller.workspace.lock()
     article = get(caller.workspace, article_id)
     article.delete()
     audit.record(caller.workspace, caller.actor.name, f"Deleted the article “{article.title}”")
@@ -102,11 +102,6 @@ def delete(caller: Caller, article_id: str) -> None:
 def require(caller: Caller, role: Role) -> None:
     if not caller.actor.at_least(role):
         raise ArticleForbidden(f"This needs the role {role}.")
-
-
-def lock(workspace: Workspace) -> None:
-    """Makes a workspace's writers of articles take turns. Rows that only refer to the workspace are not held up."""
-    Workspace.objects.select_for_update(no_key=True).filter(pk=workspace.pk).values_list("pk").get()
 
 
 def cleaned(title: str, body: str) -> tuple[str, str]:

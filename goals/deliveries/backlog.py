@@ -18,7 +18,7 @@ from goals.deliveries import senders
 from goals.deliveries.failures import Deferred, Down, Rejected, Undelivered
 from goals.deliveries.models import Delivery, Destination, Kind, MailServer
 from goals.kernel.backoff import backoff_ms
-from goals.live import topics, wakes
+from goals.live import wakes
 from goals.mail import servers
 from goals.models import NO_GOAL, Due
 from goals.store import due, sql
@@ -154,7 +154,7 @@ def _mark_failing(destination: Destination, failure: Undelivered) -> None:
         expired = waiting(destination.pk).filter(since_ms__lte=at_ms - RETRY_FOR_MS)
         expired.update(due_at_ms=None, error=destination.error)
     destination.save(update_fields=["error", "failing_since_ms", "times_down", "rests_until_ms"])
-    announce(destination)
+    wakes.wake_pages(destination.workspace_id)
 
 
 def _mark_working(destination: Destination) -> None:
@@ -170,8 +170,4 @@ def start_afresh(destination: Destination, *, hurry: bool) -> None:
     )
     if hurry:
         waiting(destination.pk).filter(due_at_ms__gt=now_ms()).update(due_at_ms=now_ms())
-    announce(destination)
-
-
-def announce(destination: Destination) -> None:
-    transaction.on_commit(lambda: wakes.wake([topics.workspace(destination.workspace_id)]), robust=True)
+    wakes.wake_pages(destination.workspace_id)

@@ -16,6 +16,7 @@ from goals.deliveries import backlog, feed, notification_mail, senders
 from goals.deliveries.failures import DeliveryNotFound, InvalidSetting, Undelivered, require_admin, require_reachable
 from goals.deliveries.models import Contact, Delivery, Destination, Kind
 from goals.deliveries.notices import Notice
+from goals.live import wakes
 from goals.mail import servers
 from goals.mail.replies import PATIENCE_MS
 from orchestrations.clock import now_ms
@@ -116,7 +117,7 @@ def send_test(caller: Caller, destination: Destination, address: str = "") -> No
         senders.send(destination, test, servers.server_of(destination.workspace_id))
     except Undelivered as failure:
         rows.update(error=str(failure), failing_since_ms=Coalesce("failing_since_ms", now_ms()))
-        backlog.announce(destination)
+        wakes.wake_pages(destination.workspace_id)
         raise
     rows.update(delivered_at_ms=now_ms())
     backlog.start_afresh(destination, hurry=False)
@@ -149,7 +150,7 @@ def send_again(destination: Destination, event_ids: Sequence[str] | None = None)
 @transaction.atomic
 def discard(destination: Destination, event_ids: Sequence[str] | None = None) -> int:
     _lock(destination)
-    backlog.announce(destination)
+    wakes.wake_pages(destination.workspace_id)
     return _chosen(destination, event_ids).delete()[0]
 
 
@@ -157,7 +158,7 @@ def discard(destination: Destination, event_ids: Sequence[str] | None = None) ->
 def remove(caller: Caller, destination: Destination) -> None:
     _lock(destination)
     _record(caller, "Removed", destination)
-    backlog.announce(destination)
+    wakes.wake_pages(destination.workspace_id)
     Destination.objects.filter(pk=destination.pk).delete()
 
 

@@ -88,8 +88,7 @@ class DeliveryNotFound(NotFound):
 
 
 def require_admin(caller: Caller) -> None:
-    if not caller.actor.at_least(Role.ADMIN):
-        raise DeliveryForbidden(f"This needs the role of admin, and yours is {caller.actor.role}.")
+    caller.actor.require(Role.ADMIN, DeliveryForbidden)
 
 
 def require_reachable(field: str, url: str) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
 
 import msgspec
 
@@ -13,6 +12,7 @@ from goals.kernel.events import Entry
 from goals.kernel.payloads import payload_of
 from goals.kernel.scope import message_record
 from goals.kernel.state import State
+from orchestrations.spec.calendar import moment_at
 from orchestrations.spec.documents import Json
 
 
@@ -58,8 +58,6 @@ GROUPS = {
 }
 GROUP_OF = {event_type: name for name, group in GROUPS.items() for event_type in group.types}
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-
 
 def type_of(event: e.Event) -> str | None:
     match event:
@@ -94,5 +92,4 @@ def body_of(event_type: str, state: State, entry: Entry, written: Iterable[Messa
 
 
 def envelope(event_type: str, at_ms: int, data: Json) -> str:
-    moment = _EPOCH + timedelta(milliseconds=at_ms)
-    return msgspec.json.encode({"type": event_type, "timestamp": moment, "data": data}).decode()
+    return msgspec.json.encode({"type": event_type, "timestamp": moment_at(at_ms), "data": data}).decode()

@@ -7,7 +7,6 @@ from orchestrations.tenancy.actor import Actor, Role
 
 
 def authorize(actor: Actor, kind: type[Command], state: State | None = None) -> None:
-    if not actor.at_least(kind.role):
-        raise GoalForbidden(f"This needs the role of {kind.role}, and yours is {actor.role}.")
+    actor.require(kind.role, GoalForbidden)
     if kind.drives and state and not actor.at_least(Role.OPERATOR) and state.started_by != actor.name:
         raise GoalForbidden("A service drives only the goals that it started.")

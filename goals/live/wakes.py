@@ -18,6 +18,9 @@ from itertools import product
 from typing import Any
 
 from django.conf import settings
+from django.db import transaction
+
+from goals.live.topics import workspace as workspace_topic
 
 RETRY_S = 1.0
 GATHER_S = 0.02  # after each message, so that a busy process sends many wakes in one
@@ -37,6 +40,16 @@ def wake(topics: Iterable[str]) -> None:
     unique = set(topics)
     _wake_here(unique)
     _send(unique)
+
+
+def wake_on_commit(*topics: str) -> None:
+    """Wakes these topics once the transaction has committed, or at once outside any."""
+    transaction.on_commit(lambda: wake(topics), robust=True)
+
+
+def wake_pages(workspace_pk: int) -> None:
+    """Has a workspace's open pages read again, once the transaction has committed."""
+    wake_on_commit(workspace_topic(workspace_pk))
 
 
 def tell_other_processes(news: str) -> None:

@@ -7,6 +7,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from goals import customers
+from goals.live import wakes
 from goals.mail import receiving
 from goals.mail.models import BlockedMail, ErasedMail
 from goals.mail.reading.parse import read_mail
@@ -40,7 +41,7 @@ def let_in(caller: Caller, mail_id: str) -> receiving.Received:
     mail = replace(read_mail(original), passed_dmarc=kept.passed_dmarc)
     got = receiving.receive(caller.actor, kept.orchestration, mail, original, despite_a_block=True)
     kept.delete()
-    customers.announce(caller.workspace.pk)
+    wakes.wake_pages(caller.workspace.pk)
     return got
 
 
@@ -51,7 +52,7 @@ def delete(caller: Caller, mail_ids: Collection[str]) -> int:
     count = forget(BlockedMail.objects.of(caller.workspace).filter(mail_id__in=mail_ids))
     if count:
         audit.record(caller.workspace, caller.actor.name, f"Deleted blocked mail: {count:,}")
-        customers.announce(caller.workspace.pk)
+        wakes.wake_pages(caller.workspace.pk)
     return count
 
 

@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 
-import httpx
 import ssrfguard
 from imap_tools.errors import MailboxFolderSelectError, MailboxLoginError, UnexpectedCommandStatusError
 from imap_tools.mailbox import BaseMailBox
@@ -20,7 +19,6 @@ from goals import egress
 from goals.mail.models import Mailbox, Security
 from goals.mail.oauth import tokens
 from goals.mail.oauth.failures import NoAccess, TokenRefused, quoted
-from goals.mail.smtp import url_of
 from orchestrations import limits
 from orchestrations.spec.documents import storable
 from orchestrations.tenancy import vault
@@ -140,8 +138,7 @@ def opened(box: Mailbox) -> Iterator[Folder]:
             with suppress(imaplib.IMAP4.error, OSError):
                 folder.client.logout()
     except ssrfguard.SSRFGuardError:
-        allowing = "To allow it, list it in OUTLAST_ALLOWED_PRIVATE_HOSTS."
-        raise MailboxFailure(f"{box.host} is a private or reserved address. {allowing}") from None
+        raise MailboxFailure(egress.why_private(box.host)) from None
     except ssl.SSLCertVerificationError as error:
         raise MailboxFailure(f"The certificate of {place} cannot be trusted: {error.verify_message}") from None
     except ssl.SSLError:
@@ -190,11 +187,7 @@ def _said(error: UnexpectedCommandStatusError) -> str:
 @contextmanager
 def _session(box: Mailbox) -> Iterator[Folder]:
     """Cuts a connection off when its time is up, so that a server that drips cannot hold it past its lease."""
-    url = url_of(box.host, box.port)
-    policy = egress.policy_for(httpx.URL(url))
-    addresses = ssrfguard.resolve(policy.check_url(url), policy=policy)
-    plain = ssrfguard.connect(addresses, policy=policy, timeout=egress.CONNECT_TIMEOUT_S)
-    plain.settimeout(SILENCE_S)
+    plain = egress.connect(box.host, box.port, SILENCE_S)
     with ExitStack() as cleanup:
         cleanup.enter_context(plain)
         spare = cleanup.enter_context(plain.dup())  # TLS takes the original over

@@ -1,14 +1,13 @@
 """Finds and changes a mailbox of either kind, takes its mail, and records how it stands."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from django.db import transaction
 from django.db.models import F, QuerySet, Value
 from django.db.models.functions import Coalesce
 
-from goals.live import topics, wakes
+from goals.live import wakes
 from goals.mail import receiving
 from goals.mail.models import IMAP, MailAccount, Mailbox
 from goals.mail.reading.parse import ReadMail
@@ -62,7 +61,7 @@ def add(caller: Caller, box: Mailbox) -> None:
     box.save()
     _poll_now(box)
     audit.record(caller.workspace, caller.actor.name, f"Added the mailbox “{box.name}”")
-    announce(box)
+    wakes.wake_pages(box.workspace_id)
 
 
 @transaction.atomic
@@ -71,14 +70,14 @@ def change(caller: Caller, box: Mailbox, columns: dict[str, Any]) -> None:
     Mailbox.objects.filter(pk=box.pk).update(**columns, **_afresh())
     _poll_now(box)
     audit.record(caller.workspace, caller.actor.name, f"Changed the mailbox “{box.name}”")
-    announce(box)
+    wakes.wake_pages(box.workspace_id)
 
 
 @transaction.atomic
 def remove(caller: Caller, box: Mailbox) -> None:
     box.delete()
     audit.record(caller.workspace, caller.actor.name, f"Removed the mailbox “{box.name}”")
-    announce(box)
+    wakes.wake_pages(box.workspace_id)
 
 
 def makes_cases(orchestration: Orchestration) -> bool:
@@ -101,11 +100,7 @@ def report(box: Mailbox, error: str = "") -> None:
     current = Mailbox.objects.filter(pk=box.pk, attempt=box.attempt)
     current.update(error=error, failing_since_ms=since_ms, checked_at_ms=now_ms())
     if error != box.error or box.checked_at_ms is None:
-        announce(box)
-
-
-def announce(box: Mailbox) -> None:
-    transaction.on_commit(partial(wakes.wake, [topics.workspace(box.workspace_id)]), robust=True)
+        wakes.wake_pages(box.workspace_id)
 
 
 def poll_soon(caller: Caller, mailbox_id: str) -> None:
@@ -119,7 +114,7 @@ def poll_all_of(account: MailAccount) -> None:
     for box in POLLED.filter(account=account):
         Mailbox.objects.filter(pk=box.pk).update(**_afresh())
         _poll_now(box)
-        announce(box)
+        wakes.wake_pages(box.workspace_id)
 
 
 def _afresh() -> dict[str, Any]:

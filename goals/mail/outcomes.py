@@ -1,6 +1,5 @@
 """Records what a report says of a reply that has left: a bounce by mail, or an event from the provider."""
 
-from functools import partial
 from typing import Literal, TypeAlias
 
 from django.db import transaction
@@ -44,8 +43,7 @@ def record(reply: MailedReply, address: str, outcome: Outcome, reason: str = "")
         row.filter(report=Report.UNCONFIRMED).update(error=error, report="")
     else:
         engine.execute_on_case_as(ENGINE, *place, c.FailReply(now.seq, error))
-    woken = [topics.goal(goal.state.goal_id), topics.workspace(reply.workspace_id)]
-    transaction.on_commit(partial(wakes.wake, woken), robust=True)
+    wakes.wake_on_commit(topics.goal(goal.state.goal_id), topics.workspace(reply.workspace_id))
 
 
 def _after(copy: Copy, address: str, outcome: Outcome, error: str) -> Copy:

@@ -11,6 +11,7 @@ from goals.kernel import commands as c
 from goals.kernel.case_state import Details
 from goals.kernel.permissions import authorize
 from goals.kernel.refusals import StateConflict
+from goals.live import wakes
 from goals.mail import addresses, conversations, erased, origins, outcomes, servers, threads
 from goals.mail.models import BlockedMail, Counter, Mail
 from goals.mail.origins import Origin
@@ -121,7 +122,7 @@ def _set_aside(door: Orchestration, mail: ReadMail, original: bytes, origin: Ori
     _, is_new = BlockedMail.objects.get_or_create(
         fingerprint=mail.fingerprint, orchestration=door, defaults=about | said
     )
-    customers.announce(door.workspace_id)
+    wakes.wake_pages(door.workspace_id)
     return Received(None, duplicate=not is_new, blocked=True)
 
 

@@ -3,6 +3,7 @@
 from django.db import transaction
 from django.db.models import F, QuerySet
 
+from goals.live import wakes
 from goals.mail import mailboxes
 from goals.mail.models import Mailbox, RefusedDelivery
 from orchestrations.clock import now_ms
@@ -23,13 +24,13 @@ def record(box: Mailbox, digest: str, reason: str) -> None:
     reason = storable(reason)[: mailboxes.ERROR_CHARS]
     of(box).filter(digest=digest).update(reason=reason, last_at_ms=now_ms(), tries=F("tries") + 1)
     of(box).filter(pk__in=list(of(box).values_list("pk", flat=True)[MOST_KEPT:])).delete()
-    mailboxes.announce(box)
+    wakes.wake_pages(box.workspace_id)
 
 
 def forget(box: Mailbox, digest: str) -> None:
     """Takes a delivery off the list, now that it is stored."""
     if of(box).filter(digest=digest).delete()[0]:
-        mailboxes.announce(box)
+        wakes.wake_pages(box.workspace_id)
 
 
 @transaction.atomic
@@ -37,4 +38,4 @@ def clear(caller: Caller, box: Mailbox) -> None:
     of(box).delete()
     Mailbox.objects.filter(pk=box.pk).update(error="", failing_since_ms=None)
     audit.record(caller.workspace, caller.actor.name, f"Cleared the refused deliveries of the mailbox “{box.name}”")
-    mailboxes.announce(box)
+    wakes.wake_pages(box.workspace_id)

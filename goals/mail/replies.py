@@ -148,8 +148,7 @@ def in_trouble(workspace: Workspace) -> QuerySet[MailedReply]:
 
 def find(caller: Caller, case_id: str, seq: int) -> MailedReply:
     """Finds a mailed reply for an operator to act on."""
-    if not caller.actor.at_least(Role.OPERATOR):
-        raise DeliveryForbidden(f"This needs the role of operator, and yours is {caller.actor.role}.")
+    caller.actor.require(Role.OPERATOR, DeliveryForbidden)
     rows = MailedReply.objects.of(caller.workspace).select_related("case__orchestration")
     found: MailedReply | None = rows.filter(case__case_id=case_id, seq=seq).first()
     if found is None:

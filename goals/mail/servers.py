@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from django.db import transaction
 from pydantic import Field
 
+from goals import egress
 from goals.deliveries import notification_mail
 from goals.deliveries.failures import Down, InvalidSetting, Rejected, outside, require_admin, require_reachable
 from goals.deliveries.models import MailServer, Security, Transport
@@ -143,7 +144,7 @@ def _point_at_host(server: MailServer, given: MailSettings) -> None:
     server.port, server.username = given.port or USUAL_PORTS[given.security], given.username.strip()
     if not server.host or server.host.count(":") == 1 or set(server.host) & set("/@?# "):
         raise InvalidSetting("host", "Give the server's name alone, like smtp.example.com.")
-    require_reachable("host", smtp.url_of(server.host, server.port))
+    require_reachable("host", egress.url_of(server.host, server.port))
     if server.username and given.security == "none":
         raise InvalidSetting("security", "A password is never sent without encryption.")
     if given.secret and not server.username:

@@ -8,7 +8,6 @@ import threading
 from contextlib import closing, suppress
 from email.utils import parseaddr
 
-import httpx
 import ssrfguard
 from django.core.mail import EmailMessage
 
@@ -20,11 +19,6 @@ from goals.mail.oauth.tokens import Access
 from orchestrations.tenancy import vault
 
 
-def url_of(host: str, port: int) -> str:
-    """Writes a host and port as a URL, which is what the guard checks."""
-    return f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
-
-
 def send(server: MailServer, message: EmailMessage, timeout_ms: int, access: Access | None = None) -> None:
     place, password = f"{server.host}:{server.port}", vault.unseal(server.secret)
     try:
@@ -32,8 +26,7 @@ def send(server: MailServer, message: EmailMessage, timeout_ms: int, access: Acc
             session.begin(password, access)
             session.hand_over(message)
     except ssrfguard.SSRFGuardError:
-        allowing = "To allow it, list it in OUTLAST_ALLOWED_PRIVATE_HOSTS."
-        raise Rejected(f"{server.host} is a private or reserved address. {allowing}") from None
+        raise Rejected(egress.why_private(server.host)) from None
     except ssl.SSLCertVerificationError as error:
         raise Rejected(f"The certificate of {place} cannot be trusted: {error.verify_message}") from None
     except smtplib.SMTPAuthenticationError as error:
@@ -144,11 +137,7 @@ class _Session(smtplib.SMTP):
         return code, words
 
     def _get_socket(self, host: str, port: int, timeout: float) -> socket.socket:
-        url = url_of(host, port)
-        policy = egress.policy_for(httpx.URL(url))
-        addresses = ssrfguard.resolve(policy.check_url(url), policy=policy)
-        plain = ssrfguard.connect(addresses, policy=policy, timeout=egress.CONNECT_TIMEOUT_S)
-        plain.settimeout(timeout)
+        plain = egress.connect(host, port, timeout)
         self._spare = plain.dup()  # TLS takes the original over
         if self._server.security == Security.TLS:
             return ssl.create_default_context().wrap_socket(plain, server_hostname=host)

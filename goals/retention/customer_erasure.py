@@ -4,6 +4,7 @@ from django.db import transaction
 
 from goals import customers
 from goals.kernel.refusals import GoalForbidden
+from goals.live import wakes
 from goals.mail import blocked
 from goals.retention import erasure, scrubbing
 from orchestrations.tenancy import audit
@@ -30,7 +31,7 @@ def erase_customer(caller: Caller, customer_id: str) -> tuple[int, bool]:
                 blocked.forget(blocked.all_of(caller.workspace).filter(customer=customer))
                 row.delete()
                 audit.record(caller.workspace, caller.actor.name, f"Erased the customer {customer_id}")
-                customers.announce(caller.workspace.pk)
+                wakes.wake_pages(caller.workspace.pk)
                 scrubbing.call_for()
                 break
     return count, scrubbing.scrub_if_quick()

@@ -1,9 +1,7 @@
 """Deletes goals and cases whole. The caller holds their locks, in a transaction."""
 
 from collections.abc import Collection
-from functools import partial
 
-from django.db import transaction
 from django.db.models import Q, QuerySet
 
 from goals.deliveries.models import Delivery, Destination
@@ -67,4 +65,4 @@ def remove_goals(workspace_pk: int, goal_pks: Collection[int]) -> None:
 
     keeping.forget(goal_pks)
     goals.only("pk").delete()
-    transaction.on_commit(partial(wakes.wake, woken), robust=True)
+    wakes.wake_on_commit(*woken)

@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any
 
 import msgspec
-from django.db import transaction
 from django.db.models import QuerySet
 from msgspec.structs import replace
 
@@ -128,7 +127,7 @@ def rewrite_goal(keys: GoalKeys, mask: Mask) -> None:
     _rewrite(outgoing, body=mask.json_text, error=mask.text)
     incoming = IncomingDelivery.objects.filter(trigger__workspace=keys.workspace_pk, goal_id=goal_id)
     _rewrite(incoming, preview=mask.json_text)
-    transaction.on_commit(partial(wakes.wake, [topics.goal(goal_id)]), robust=True)
+    wakes.wake_on_commit(topics.goal(goal_id))
 
 
 def _rewrite_values(goal_pk: int, mask: Mask) -> bool:

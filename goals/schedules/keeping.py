@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 
 from goals import engine
 from goals.kernel.refusals import InvalidRequest
+from goals.live import wakes
 from goals.models import Goal
 from goals.schedules import history, starting
 from goals.schedules.models import Occurrence, Outcome, Overlap, Schedule
@@ -159,7 +160,7 @@ def save(schedule: Schedule, recurrence: Recurrence, *, paused: bool) -> None:
         reason = f"The schedule was {'paused' if paused else 'changed'} while this time was queued."
         history.queued(schedule).update(outcome=Outcome.SKIPPED, reason=reason)
     starting.set_due_row(schedule)
-    starting.wake_pages(schedule)
+    wakes.wake_pages(schedule.workspace_id)
 
 
 def _apply(schedule: Schedule, settings: ScheduleSettings) -> None:

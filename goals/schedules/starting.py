@@ -1,12 +1,11 @@
 """Meets a schedule's times. A goal, its line of history and the step to the next time are one transaction."""
 
 import json
-from functools import partial
 
 from django.db import transaction
 
 from goals import engine, standalone
-from goals.live import topics, wakes
+from goals.live import wakes
 from goals.schedules import history
 from goals.schedules.models import Occurrence, Outcome, Schedule
 from goals.store import due
@@ -50,18 +49,14 @@ def set_due_row(schedule: Schedule) -> int | None:
         at_ms = min(at_ms, now_ms() + min(max(waited_ms // 10, SOONEST_LOOK_MS), LATEST_LOOK_MS))
     due.schedule(TIME, schedule.pk, schedule.workspace_id, at_ms)
     if at_ms <= now_ms() + due.LOOKAHEAD_MS:
-        transaction.on_commit(partial(wakes.wake, [dispatch.topic_of(TIME)]), robust=True)
+        wakes.wake_on_commit(dispatch.topic_of(TIME))
     return at_ms
-
-
-def wake_pages(schedule: Schedule) -> None:
-    transaction.on_commit(partial(wakes.wake, [topics.workspace(schedule.workspace_id)]), robust=True)
 
 
 def _meet_times(schedule: Schedule) -> int | None:
     if (waiting := history.queued(schedule).first()) and not history.open_goal_id(schedule):
         _try_to_start(waiting).save()
-        wake_pages(schedule)
+        wakes.wake_pages(schedule.workspace_id)
     if (first_ms := schedule.next_at_ms) is not None and first_ms <= (at_ms := now_ms()):
         latest_ms, earlier = schedule.recurrence.passed(first_ms, at_ms)
         if earlier != 0:
@@ -72,7 +67,7 @@ def _meet_times(schedule: Schedule) -> int | None:
         history.add(_decided(Occurrence(schedule=schedule, at_ms=latest_ms)))
         schedule.next_at_ms = schedule.recurrence.next_after(latest_ms, schedule.since_ms)
         schedule.save(update_fields=["next_at_ms"])
-        wake_pages(schedule)
+        wakes.wake_pages(schedule.workspace_id)
     return set_due_row(schedule)
 
 

@@ -9,16 +9,14 @@ from goals.kernel import customers
 from goals.kernel import events as e
 from goals.kernel.ledger import Ledger, Who
 from goals.kernel.state import State
-from goals.kernel.turn import Turn
 from goals.mail.addresses import key_of
 from goals.models import Case, Customer
 from goals.models.customers import new_customer_id
 from goals.store import sql
-from goals.store.reading import StoredLookup
+from goals.store.reading import StoredGoal
 from goals.store.rows import Columns, GoalKeys
 from goals.store.sql import Writes
 from orchestrations.clock import now_ms
-from orchestrations.tenancy.actor import ENGINE
 
 
 def find_or_make(workspace_pk: int, address: str, name: str = "") -> Customer:
@@ -54,7 +52,7 @@ def changed_columns(writes: Writes, keys: GoalKeys, state: State, ledger: Ledger
     """Returns the case's columns if this command may have changed its customer. Any other costs no statement."""
     if ledger.introduction is None and not any(_may_change(entry.event) for entry in ledger.entries):
         return {}
-    turn = Turn(state, ENGINE, state.at_ms, StoredLookup(keys))
+    turn = StoredGoal(keys, state).view()
     turn.ledger = ledger
     who = ledger.introduction or customers.who(turn)
     if not isinstance(ledger.entries[0].event, e.Started):
@@ -88,7 +86,7 @@ def forget_unless_needed(workspace_pk: int, of_addresses: Collection[str], leavi
 def fill_in(keys: GoalKeys, state: State) -> None:
     """Gives a case from an earlier format its customer."""
     if Case.objects.filter(pk=keys.case_pk or 0, customer_address="", customer_name="").exists():
-        turn, writes = Turn(state, ENGINE, state.at_ms, StoredLookup(keys)), Writes()
+        turn, writes = StoredGoal(keys, state).view(), Writes()
         who = customers.who(turn)
         if not who.name and (first := turn.messages([1])):
             who = Who(who.address, customers.introduced_by(first[0], who.address).name)

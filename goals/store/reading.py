@@ -16,6 +16,7 @@ from goals.kernel.ledger import Delivered, Ledger, R
 from goals.kernel.refusals import CursorNotRetained
 from goals.kernel.run_state import Item, RunOutline
 from goals.kernel.state import State, Wait
+from goals.kernel.turn import Turn
 from goals.kernel.values import Value
 from goals.mail import addresses
 from goals.store import due, rows, sql
@@ -25,6 +26,7 @@ from orchestrations import plans
 from orchestrations.spec.case_policy import MESSAGE, REPLY
 from orchestrations.spec.documents import Json
 from orchestrations.spec.plan import Plan
+from orchestrations.tenancy.actor import ENGINE
 
 GOAL_COLUMNS = ("workspace_id", "orchestration_id", "case_id", "id", "state", "retained_from_cursor", "fault")
 
@@ -53,6 +55,10 @@ class StoredGoal:
         """Reads a row of `GOAL_COLUMNS`."""
         *keys, state, retained_from_cursor, fault = row
         return StoredGoal(GoalKeys(*keys), codec.decode(state, State), retained_from_cursor, fault)
+
+    def view(self) -> Turn:
+        """Shows the goal as the engine sees it, at the time of its last event."""
+        return Turn(self.state, ENGINE, self.state.at_ms, StoredLookup(self.keys))
 
 
 class GoalRow(NamedTuple):
@@ -203,7 +209,7 @@ class StoredLookup:
         self._made_at_s, self._cpu_when_contended_s = time.monotonic(), 0.0
 
     def knowing(self, written: Ledger) -> "StoredLookup":
-        """Spares reading back the values and records that a command has just written."""
+        """Answers from a ledger for the values and records that a command has just written, and so reads none back."""
         self._written = written
         return self
 

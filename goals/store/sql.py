@@ -1,4 +1,4 @@
-"""Putting statements together."""
+"""Writes SQL that both databases run, and gathers a transaction's writes so that they travel together."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache

@@ -11,7 +11,6 @@ from orchestrations.errors import NotFound
 from orchestrations.tenancy import audit
 from orchestrations.tenancy.access import Caller
 from orchestrations.tenancy.actor import Role, name_key
-from orchestrations.tenancy.models import Workspace
 
 MOST_TABS = 20  # of one person, and of everyone
 NAME_CHARS = 40
@@ -39,7 +38,7 @@ def save(caller: Caller, member_pk: int, name: str, query: str, *, for_everyone:
     """Adds a tab. Saving the same one again changes nothing."""
     if for_everyone and not may_share(caller):
         raise GoalForbidden("Only operators and admins add tabs for everyone.")
-    Workspace.objects.select_for_update(no_key=True).get(pk=caller.workspace.pk)
+    caller.workspace.lock()
     owner_pk = None if for_everyone else member_pk
     others = list(SavedTab.objects.of(caller.workspace).filter(owner=owner_pk))
     if namesake := next((tab for tab in others if name_key(tab.name) == name_key(name)), None):

@@ -53,7 +53,7 @@ def add_goal(
 
 
 def add_goals(keys: GoalKeys, started: Sequence[tuple[Decision, IdempotencyKey]]) -> list[GoalKeys | None]:
-    """Does the same for several, in the order of their keys, so that two such inserts cannot wait for each other."""
+    """Adds several goals' rows in the order of their keys, so that two such inserts cannot wait for each other."""
     goals = [_goal_row(keys, decision.state, start, False) for decision, start in started]
     in_order = sorted(goals, key=itemgetter("start_key"))
     made = dict[str, int](sql.insert("goals_goal", in_order, "ON CONFLICT DO NOTHING RETURNING goal_id, id"))

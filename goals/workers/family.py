@@ -8,16 +8,10 @@ from goals import engine, models
 from goals.kernel import children
 from goals.kernel import commands as c
 from goals.kernel.refusals import GoalNotFound
-from goals.kernel.turn import Turn
 from goals.store import reading
 from goals.store.due import Found
-from goals.store.reading import StoredGoal, StoredLookup
 from orchestrations.errors import Refusal
 from orchestrations.tenancy.actor import ENGINE, Actor, Role
-
-
-def _view(goal: StoredGoal) -> Turn:
-    return Turn(goal.state, ENGINE, goal.state.at_ms, StoredLookup(goal.keys))
 
 
 def reach_child(row: Found) -> None:
@@ -28,7 +22,7 @@ def reach_child(row: Found) -> None:
     _, _, step, child = found
     assert step.job is not None
     report: c.Command = c.ChildReached(row.number, child.stage)
-    orchestration_id, start = children.start_of(_view(parent), step.job, child)
+    orchestration_id, start = children.start_of(parent.view(), step.job, child)
     try:
         with transaction.atomic():
             if not _is_still_wanted(row):
@@ -54,5 +48,5 @@ def tell_parent(row: Found) -> None:
     if child is None or (parent := child.state.parent) is None or child.state.ending is None:
         return
     with suppress(GoalNotFound):
-        engine.execute_as(ENGINE, row.workspace_pk, parent.goal_id, children.report_of(_view(child)))
+        engine.execute_as(ENGINE, row.workspace_pk, parent.goal_id, children.report_of(child.view()))
     engine.execute_as(ENGINE, row.workspace_pk, row.goal_id, c.ParentTold())

@@ -16,7 +16,7 @@ from django.dispatch import receiver
 
 from goals.kernel import services
 from goals.kernel.rules.jobs import OUTAGE_MS
-from goals.live import topics, wakes
+from goals.live import wakes
 from goals.models import Gate
 from goals.steps.work import Failed
 from goals.store import due, sql
@@ -179,7 +179,7 @@ def note_answers(workspace_pk: int, names: Iterable[str]) -> None:
             if service.is_failing:
                 next_at_ms = min(service.next_at_ms, at_ms + service.gap_ms(at_ms))
                 _gate(workspace_pk, name).update(easing_since_ms=at_ms, next_at_ms=next_at_ms)
-                _announce(workspace_pk)
+                wakes.wake_pages(workspace_pk)
 
 
 @transaction.atomic
@@ -191,7 +191,7 @@ def note_outage(workspace_pk: int, name: str, failure: Failed) -> None:
     if service.is_failing:
         rest_ms = min(max((at_ms - (service.failing_since_ms or at_ms)) // 2, SHORTEST_REST_MS), LONGEST_REST_MS)
         next_at_ms = at_ms + max(rest_ms, min(failure.retry_after_ms, LONGEST_ASKED_REST_MS), service.gap_ms(at_ms))
-        _announce(workspace_pk)
+        wakes.wake_pages(workspace_pk)
     _gate(workspace_pk, name).update(
         failures=service.failures,
         failing_since_ms=service.failing_since_ms,
@@ -232,7 +232,3 @@ def _locked(workspace_pk: int, names: list[str]) -> Services:
 
 def _gate(workspace_pk: int, name: str) -> QuerySet[Gate]:
     return Gate.objects.filter(workspace=workspace_pk, service=name)
-
-
-def _announce(workspace_pk: int) -> None:
-    transaction.on_commit(lambda: wakes.wake([topics.workspace(workspace_pk)]), robust=True)

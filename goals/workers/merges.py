@@ -10,9 +10,7 @@ from goals.kernel import commands as c
 from goals.kernel import merging, parcels
 from goals.kernel.parcels import Handed
 from goals.kernel.refusals import CaseNotFound
-from goals.kernel.turn import Turn
 from goals.store import reading, sql
-from goals.store.reading import StoredGoal, StoredLookup
 from orchestrations.tenancy.actor import ENGINE, Actor
 
 _COPY_FILE = """
@@ -36,10 +34,6 @@ def carry(workspace_pk: int, goal_id: str) -> None:
     engine.execute_as(ENGINE, workspace_pk, goal_id, handed.report)
 
 
-def _view(goal: StoredGoal) -> Turn:
-    return Turn(goal.state, ENGINE, goal.state.at_ms, StoredLookup(goal.keys))
-
-
 @transaction.atomic
 def _deliver(workspace_pk: int, goal_id: str) -> Handed | None:
     """Gives the survivor a parcel, if the duplicate has one.
@@ -47,14 +41,14 @@ def _deliver(workspace_pk: int, goal_id: str) -> Handed | None:
     The words are read under the survivor's lock. Whoever erases them takes that lock too, and so misses no copy.
     """
     asked = reading.goal(workspace_pk, goal_id)
-    if asked is None or (merge := _view(asked).case.merge) is None:
+    if asked is None or (merge := asked.view().case.merge) is None:
         return None
     found = _find(workspace_pk, merge.into)
     survivor = found and reading.lock_case(workspace_pk, found.orchestration_id, found.key)
     duplicate = reading.goal(workspace_pk, goal_id)
-    if duplicate is None or not _view(duplicate).case.has_to_carry:
+    if duplicate is None or not duplicate.view().case.has_to_carry:
         return None
-    if not (found and survivor) or _view(survivor).case.details.case_id != merge.into:  # or its key is another's now
+    if not (found and survivor) or survivor.view().case.details.case_id != merge.into:  # or its key is another's now
         return Handed(None, c.UndoMerge(merge.key, merging.GONE))
 
     def give(actor: Actor, command: c.Command) -> tuple[c.Outcome, bool]:
@@ -63,7 +57,7 @@ def _deliver(workspace_pk: int, goal_id: str) -> Handed | None:
             sql.run(_COPY_FILE, [survivor.keys.case_pk, duplicate.keys.case_pk, file.id])
         return done.outcome, done.repeated
 
-    return parcels.hand_over(_view(duplicate), _view(survivor), give)
+    return parcels.hand_over(duplicate.view(), survivor.view(), give)
 
 
 def _tell_down_the_chain(workspace_pk: int, answer: c.AnsweredInDuplicate) -> None:

@@ -23,7 +23,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
 _DAY_MINUTES = 24 * 60
 _CLOCK_TIME = re.compile(r"([01]?[0-9]|2[0-3]):([0-5][0-9])|24:00")
-_zone_names = cache(available_timezones)
+zone_names = cache(available_timezones)
 
 
 class Holidays(Definition):
@@ -66,7 +66,7 @@ class Calendar(Definition):
     holidays: Holidays | None = None
 
     def problems(self) -> Iterator[str]:
-        if self.timezone not in _zone_names():
+        if self.timezone not in zone_names():
             yield f"`{self.timezone}` is not a time zone such as Europe/Berlin"
         if not any(self.hours.values()):
             yield "the calendar has no open hours"
@@ -92,24 +92,24 @@ class Calendar(Definition):
         """Gives the time that lies so much open time later, or earlier."""
         if by_ms == 0:
             return from_ms
-        schedule, start, amount = self._schedule(from_ms), _moment(from_ms), timedelta(milliseconds=abs(by_ms))
+        schedule, start, amount = self._schedule(from_ms), moment_at(from_ms), timedelta(milliseconds=abs(by_ms))
         return _ms(schedule.add(start, amount) if by_ms > 0 else schedule.sub(start, amount))
 
     def open_ms(self, from_ms: int, to_ms: int) -> int:
-        return self._schedule(from_ms).between(_moment(from_ms), _moment(to_ms)) // _MILLISECOND
+        return self._schedule(from_ms).between(moment_at(from_ms), moment_at(to_ms)) // _MILLISECOND
 
     def open_periods(self, from_ms: int, to_ms: int) -> Iterator[tuple[int, int]]:
         """Lists the stretches that count between two times."""
         schedule = self._schedule(from_ms)
         while True:
-            opens, closes = map(_ms, schedule.next_period(_moment(from_ms)))
+            opens, closes = map(_ms, schedule.next_period(moment_at(from_ms)))
             if opens >= to_ms:
                 return
             yield opens, min(closes, to_ms)
             from_ms = closes
 
     def holidays_between(self, from_ms: int, to_ms: int) -> dict[date, str]:
-        first, last = (_moment(at_ms).astimezone(ZoneInfo(self.timezone)).date() for at_ms in (from_ms, to_ms))
+        first, last = (moment_at(at_ms).astimezone(ZoneInfo(self.timezone)).date() for at_ms in (from_ms, to_ms))
         known = self.holidays.named(range(first.year, last.year + 1)) if self.holidays else {}
         return {day: known[day] for day in sorted(known) if first <= day <= last}
 
@@ -122,7 +122,7 @@ class Calendar(Definition):
         return {}
 
     def _schedule(self, near_ms: int) -> workclock.Schedule:
-        year = _moment(near_ms).year
+        year = moment_at(near_ms).year
         if year not in self._schedules:
             closed = self.holidays.named(range(year - HORIZON_YEARS, year + HORIZON_YEARS)) if self.holidays else {}
             days = [
@@ -148,7 +148,7 @@ def _minutes(clock_time: str) -> int:
     return int(hours) * 60 + int(minutes)
 
 
-def _moment(at_ms: int) -> datetime:
+def moment_at(at_ms: int) -> datetime:
     return _EPOCH + at_ms * _MILLISECOND
 
 

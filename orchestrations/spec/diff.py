@@ -5,13 +5,12 @@ Each part is spelt out as facts by walking its fields, so a field that is added 
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
 from typing import Literal, NamedTuple, TypeAlias
 
 from pydantic import BaseModel
 
 from orchestrations.spec.actions import AgentAction, ReplyAction, UpdateAction
-from orchestrations.spec.calendar import WEEKDAYS, Calendar
+from orchestrations.spec.calendar import WEEKDAYS, Calendar, moment_at
 from orchestrations.spec.case_policy import CasePolicy, ClockSpec, Rung
 from orchestrations.spec.documents import Json, as_text, canonical
 from orchestrations.spec.durations import format_duration
@@ -72,7 +71,6 @@ _LABELS = {
     "when": "condition",
 }
 _DAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def between(
@@ -306,7 +304,7 @@ def _facts(model: BaseModel, *left_out: str, above: tuple[str, ...] = ()) -> _Fa
         if isinstance(value, BaseModel):
             facts |= _facts(value, above=path)
         elif name.endswith("_at_ms"):
-            facts |= _leaf(path, f"{_EPOCH + timedelta(milliseconds=value):%d %b %Y, %H:%M} UTC", value)
+            facts |= _leaf(path, f"{moment_at(value):%d %b %Y, %H:%M} UTC", value)
         elif name.endswith("_ms"):
             facts |= _leaf(path, format_duration(value), value)
         else:

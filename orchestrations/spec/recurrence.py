@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cache
 from itertools import count, islice, takewhile
 from typing import NamedTuple
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 
 from orchestrations import limits
+from orchestrations.spec.calendar import zone_names
 from orchestrations.spec.documents import Json
 from orchestrations.spec.durations import SECOND_MS, format_duration
 
@@ -27,7 +27,6 @@ _NICKNAMES = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
 }
-_zone_names = cache(available_timezones)
 
 
 class Passed(NamedTuple):
@@ -47,7 +46,7 @@ class Recurrence:
         """Says, in a sentence, why this gives no times."""
         if bool(self.cron) == (self.every_ms is not None):
             return "Give either `cron` or `every_ms`."
-        if self.timezone not in _zone_names():
+        if self.timezone not in zone_names():
             return f"`{self.timezone[:80]}` is not a time zone such as Europe/Berlin."
         if self.every_ms is not None:
             fits = SECOND_MS <= self.every_ms <= limits.DURATION_MS

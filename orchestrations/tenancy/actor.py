@@ -7,6 +7,8 @@ from typing import Self
 
 from msgspec import Struct
 
+from orchestrations.errors import Forbidden
+
 
 class Role(StrEnum):
     """Ranks what a member may do. Each role may do all that the ones before it may."""
@@ -42,6 +44,10 @@ class Actor(Struct, frozen=True):
 
     def at_least(self, role: Role) -> bool:
         return _RANK[self.role] >= _RANK[role]
+
+    def require(self, role: Role, refusal: type[Forbidden]) -> None:
+        if not self.at_least(role):
+            raise refusal(f"This needs the role of {role}, and yours is {self.role}.")
 
 
 # Timers and workers act under the empty name, which no user can have.

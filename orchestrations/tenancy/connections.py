@@ -180,7 +180,7 @@ def _require_admin(caller: Caller) -> None:
 def _lock(caller: Caller) -> None:
     """Makes changes take turns, so that a new address never meets a secret that was entered for the old one."""
     _require_admin(caller)
-    Workspace.objects.select_for_update(no_key=True).get(pk=caller.workspace.pk)
+    caller.workspace.lock()
 
 
 def _save(row: Connection, changes: Changes) -> Connection:

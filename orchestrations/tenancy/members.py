@@ -197,7 +197,7 @@ def delete_team(caller: Caller, team_id: int) -> None:
 
 def take_turn(caller: Caller) -> None:
     """Locks out other changes to members and reads the caller's role anew, so two admins cannot remove each other."""
-    Workspace.objects.select_for_update(no_key=True).get(pk=caller.workspace.pk)
+    caller.workspace.lock()
     if not all_of(caller.workspace).filter(user__username=caller.actor.name, role=Role.ADMIN).exists():
         raise AdminNeeded("Only an admin can do this.")
 

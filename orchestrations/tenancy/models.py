@@ -28,6 +28,10 @@ class Workspace(models.Model):
     sign_in_rule = models.CharField(max_length=20, choices=SignInRule, default=SignInRule.ANY)
     held_since_ms = models.BigIntegerField(null=True, blank=True)  # a copy sends nothing until it is released
 
+    def lock(self) -> None:
+        """Makes writers take turns until the transaction ends. Rows that only refer to the workspace do not wait."""
+        Workspace.objects.select_for_update(no_key=True).values_list("pk").get(pk=self.pk)
+
 
 class WorkspaceQuerySet(models.QuerySet[_Row]):
     """Restricts a model's rows to a workspace. Use it as `objects = WorkspaceQuerySet.as_manager()`."""

@@ -14,7 +14,6 @@ from goals import egress
 from goals.mail import mailboxes, servers
 from goals.mail.letters import plain_address
 from goals.mail.models import Mailbox, Security
-from goals.mail.smtp import url_of
 from orchestrations import library
 from orchestrations.tenancy import vault
 from orchestrations.tenancy.access import Caller
@@ -145,7 +144,7 @@ class ImapForm(PolledForm):
         if not re.fullmatch(r"[\w.-]+|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*", host):
             raise forms.ValidationError("Enter only the server's name, such as imap.example.com.")
         try:
-            egress.check(url_of(host, 993))
+            egress.check(egress.url_of(host, 993))
         except egress.Refused as refused:
             raise forms.ValidationError(str(refused)) from None
         return host

@@ -2,14 +2,13 @@
 
 import secrets
 from dataclasses import dataclass, field
-from functools import partial
 
 from django.db import transaction
 from django.db.models import Exists, OuterRef, QuerySet, RestrictedError
 
 from goals.deliveries.failures import InvalidSetting, require_admin
 from goals.deliveries.models import MailServer
-from goals.live import topics, wakes
+from goals.live import wakes
 from goals.mail.models import MailAccount, Mailbox
 from goals.mail.oauth import tokens
 from goals.mail.oauth.failures import NoAccess
@@ -154,4 +153,4 @@ def _is_used(account: MailAccount) -> bool:
 
 def _record(caller: Caller, what: str) -> None:
     audit.record(caller.workspace, caller.actor.name, what)
-    transaction.on_commit(partial(wakes.wake, [topics.workspace(caller.workspace.pk)]), robust=True)
+    wakes.wake_pages(caller.workspace.pk)
