@@ -32,7 +32,7 @@ class CustomerNotFound(NotFound):
 
 @dataclass(frozen=True)
 class Changes:
-    """Whatever is None stays as it is. Fields are merged, and a null removes one."""
+    """An edit of a customer. Whatever is None stays as it is. Fields are merged, and a null removes one."""
 
     name: str | None = None
     fields: dict[str, Json] | None = None

@@ -33,7 +33,7 @@ _loading = threading.Lock()
 
 
 class Failure(Exception):
-    """Its text is a sentence for an operator. It names the host, but not the path, query or headers."""
+    """A request has failed. The text, for an operator, names the host but not the path, query or headers."""
 
 
 class NotSent(Failure):

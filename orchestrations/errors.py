@@ -20,19 +20,19 @@ class Forbidden(Refusal):
 
 
 class NotFound(Refusal):
-    """It does not exist in the caller's workspace."""
+    """What is asked for does not exist in the caller's workspace."""
 
 
 class Conflict(Refusal):
-    """Not as things stand now."""
+    """The request cannot be done as things stand now."""
 
 
 class Gone(Refusal):
-    """It existed, and is no longer kept."""
+    """What is asked for existed, and is no longer kept."""
 
 
 class Unprocessable(Refusal):
-    """Well-formed, but against a policy."""
+    """The request is well-formed, but against a policy."""
 
 
 class InvalidDefinition(Invalid):

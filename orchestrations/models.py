@@ -102,7 +102,7 @@ class StudioRecord(models.Model):
 
 
 class Version(models.Model):
-    """Never changed once written. It holds its own copy of each workflow, so no later edit can strand a goal."""
+    """A published graph, which never changes. It has its own copy of each workflow, so no edit can strand a goal."""
 
     orchestration = models.ForeignKey(Orchestration, models.CASCADE, related_name="versions", db_index=False)
     number = models.IntegerField()

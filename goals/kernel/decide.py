@@ -38,7 +38,7 @@ SETTLING_ROUNDS = 5_000
 
 @dataclass(frozen=True)
 class Decision:
-    """To be stored even when it holds a refusal: overdue deadlines and `on_limit` have still happened."""
+    """What came of a command. It is stored even with a refusal, since overdue deadlines and `on_limit` happened."""
 
     state: State
     ledger: Ledger

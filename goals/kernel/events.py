@@ -465,7 +465,7 @@ class Closing(Event, tag="case.closing"):
 
 
 class Superseded(Event, tag="case.reopened"):
-    """Its actor is the person who reopened the case, if one did."""
+    """A newer generation has taken over the case. The actor is the person who reopened it, if one did."""
 
     goal_id: str
     after_merge: bool = False  # which has come undone

@@ -38,7 +38,7 @@ class Generation:
 
 
 class Sandbox:
-    """It is its own `Lookup`, and does with each decision what the engine does with the database."""
+    """Runs a goal in memory, as its own `Lookup`. It does with each decision what the engine does in the database."""
 
     def __init__(self, plan: Plan, now_ms: int) -> None:
         self.plans, self.now_ms = {plan.version: plan}, now_ms

@@ -1,6 +1,5 @@
 """One goal at one instant: what rules read from, and write their events to."""
 
-import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
@@ -16,7 +15,7 @@ from goals.kernel.ledger import Ledger, Lookup, R, envelope_of
 from goals.kernel.refusals import CaseNotFound, GoalEnded
 from goals.kernel.run_state import Item, Run
 from goals.kernel.state import State
-from goals.kernel.values import NULL, Value
+from goals.kernel.values import NULL, Value, digest_of
 from orchestrations.spec.case_policy import MESSAGE, REPLY
 from orchestrations.spec.documents import Json
 from orchestrations.spec.graph import Node
@@ -99,7 +98,7 @@ class Turn:
         encoded = msgspec.json.encode(json)
         if len(encoded) <= inline_bytes:
             return Value(json)
-        digest = hashlib.sha256(encoded).hexdigest()[:32]
+        digest = digest_of(encoded)
         self.ledger.values[digest] = encoded
         return Value(digest=digest)
 

@@ -1,5 +1,6 @@
 """The small pieces that state and events are made of. They form trees, so the cycle collector need not track them."""
 
+import hashlib
 from typing import Any, dataclass_transform
 
 from msgspec import Struct
@@ -51,3 +52,8 @@ def to_nano_usd(usd: float) -> int:
 
 def to_usd(nano_usd: int) -> float:
     return nano_usd / NANO_PER_USD
+
+
+def digest_of(encoded: bytes) -> str:
+    """Names the row that holds a large value."""
+    return hashlib.sha256(encoded).hexdigest()[:32]

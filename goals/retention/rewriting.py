@@ -1,6 +1,5 @@
 """Applies a redaction's mask to each table that can hold a case's words. The caller holds the locks."""
 
-import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -15,6 +14,7 @@ from goals.deliveries.models import Delivery, Destination, MailedReply
 from goals.kernel import codec
 from goals.kernel.case_state import REDACTED, Message
 from goals.kernel.state import State
+from goals.kernel.values import digest_of
 from goals.live import topics, wakes
 from goals.mail import copies
 from goals.mail.models import Mail
@@ -137,7 +137,7 @@ def _rewrite_values(goal_pk: int, mask: Mask) -> bool:
         value = msgspec.json.decode(values.values_list("json", flat=True).get(digest=digest))
         if (masked := mask.json(value)) != value:
             encoded, has_changed = msgspec.json.encode(masked), True
-            new = hashlib.sha256(encoded).hexdigest()[:32]
+            new = digest_of(encoded)
             mask.new_digests = {old: new if was == digest else was for old, was in mask.new_digests.items()}
             mask.new_digests[digest] = new
             values.filter(digest=digest).delete()

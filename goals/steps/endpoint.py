@@ -20,7 +20,7 @@ EXCERPT_CHARS = 500
 
 
 class Endpoint:
-    """With no connection it sends to any address, and with no secret."""
+    """Sends a step's requests through its connection. With none, it sends to any address, and with no secret."""
 
     def __init__(self, connection: Connection | None, allowance: Allowance) -> None:
         self.connection, self._allowance = connection, allowance

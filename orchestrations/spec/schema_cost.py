@@ -34,7 +34,7 @@ _BACKTRACKING = re.compile(r"\(\?(?:<?[=!]|>)|\\[1-9k]")
 
 
 class TooCostly(ValueError):
-    """Its text names the limit."""
+    """A schema would take more work than is allowed. The text names the limit."""
 
 
 def require_buildable(schema: Json) -> None:

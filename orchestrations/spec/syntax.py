@@ -21,7 +21,7 @@ class Name:
 
 @dataclass(frozen=True)
 class Field:
-    """`a.b`, `a.?b` and `a['b']`."""
+    """Reads a field, as in `a.b`, `a.?b` and `a['b']`."""
 
     of: "Tree"
     name: str

@@ -28,7 +28,7 @@ class Exchange(Generic[T]):
 
 @dataclass(frozen=True)
 class Differences:
-    """Each is None where there is no difference."""
+    """How a replay differs from what happened. A part that does not differ is None."""
 
     path: Fork | None = None
     replies: Exchange[str] | None = None

@@ -141,7 +141,7 @@ class ConfirmReply(AboutReply):
 
 @dataclass(frozen=True)
 class DeferReply(AboutReply):
-    """It is not known to have left, and might if it is tried again."""
+    """Puts off a reply that is not known to have left, and might if it is tried again."""
 
     error: str
     attempt: int
