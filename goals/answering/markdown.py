@@ -10,7 +10,7 @@ from goals.articles.markdown import text_from
 
 _ADDRESS = re.compile(r"""(?:(?<!\S)|(?<=\s\())https?://[^\s<>]*[^\s<>.,;:!?)\]'"*_\\]""")
 _ESCAPE = re.compile(r"\\([!-/:-@\[-`{-~])")
-_MARKUP = re.compile(r"[`*\[\]]|<(?!\s)|\\(?![^\W_])|(?<![^\W_])_|_(?![^\W_])|~(?=~~)")
+_MARKUP = re.compile(r"[`*\[\]]|<(?=[^\s<>]*(?:[:@]|\Z))|\\(?![^\W_])|(?<![^\W_])_|_(?![^\W_])|~(?=~~)")
 _BLOCK = re.compile(r"^([ \t\-+\d.)]*)(>|#+(?!\S))", re.MULTILINE)
 _LIST_OR_LINK = re.compile(r"(?m)(^[ \t]*(?=[-+](?!\S))|^[ \t]*\d+(?=[.)](?!\S))|\A(?=\()|(?=://))")
 

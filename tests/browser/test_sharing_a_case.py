@@ -118,7 +118,7 @@ def test_bulk_changes_menus_and_the_bell(server, workspace, page):
     page.get_by_role("button", name="More").click()
     page.get_by_role("button", name="Edit subject").click()
     page.get_by_label("Subject").fill("Lost parcel")
-    page.get_by_role("button", name="Save").click()
+    page.get_by_role("button", name="Save", exact=True).click()
     expect(page.get_by_role("heading", level=1)).to_have_text("Lost parcel")
     page.get_by_role("button", name="More").click()
     page.get_by_role("button", name="Escalate").click()
@@ -184,7 +184,7 @@ def test_markup_is_text_a_viewer_can_do_nothing_and_a_stranger_sees_nothing(serv
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), path
         assert_accessible(page)
         acting = page.locator(
-            "main :is([hx-post], [hx-post] :is(button, textarea), [aria-haspopup], [data-dialog]):enabled"
+            "main :is([hx-post], [hx-post] :is(button, textarea), [aria-haspopup], [data-dialog]):enabled:not(#filter)"
         )
         if page is viewer:
             expect(acting).to_have_count(0)

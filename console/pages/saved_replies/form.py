@@ -43,7 +43,7 @@ class SavedReplyForm(forms.Form):
                 self.others.append(update)
         super().__init__(data, initial=initial, label_suffix="")
         people, teams = members.assignable(workspace), members.team_names(workspace)
-        offers = {
+        offers: dict[str, dict[str, str]] = {
             "assignee": {TO_SENDER: "Whoever sends it", **{name: name for name in people}, NOBODY: "Nobody"},
             "team": {**{name: name for name in teams}, NOBODY: "No team"},
             "priority": {level: words(level) for level in PRIORITIES[::-1]},

@@ -62,7 +62,7 @@ def send(request: PageRequest) -> HttpResponse:
     views.sort(key=lambda view: chosen.index(view.case.details.case_id))
     if request.method == "POST":
         return _send(request, views, missing=len(chosen) - len(views))
-    reply = saved.get(caller.workspace, given["reply"]) if given.get("reply") else None
+    reply = saved.get(caller.workspace, reply_id) if (reply_id := given.get("reply")) else None
     rows = [_preview(request, view, reply) for view in views] if reply else []
     context = {
         "chosen": chosen,
