@@ -93,6 +93,7 @@ def test_a_silent_redis_holds_up_one_sender_and_workers_and_streams_come_back(ma
         client.post("/api/send/topic", content="before")
         assert next_data(lines) == "before"
         assert client.get(f"http://{health}/healthz").text == "ok\n"
+        wait_until(lambda: _subscribers(broker) == 2)  # the server and the worker
 
         proxy.partition()
         assert "Timeout" in client.post("/api/send/topic").text
@@ -102,7 +103,7 @@ def test_a_silent_redis_holds_up_one_sender_and_workers_and_streams_come_back(ma
 
         proxy.heal()
         wait_until(lambda: client.post("/api/send/topic", content="after").is_success)
-        wait_until(lambda: _subscribers(broker) == 2)  # the silent one, and a new one
+        wait_until(lambda: _subscribers(broker) == 4)  # for each, the silent one and a new one
         wait_until(lambda: "after" in client.get("/api/notes/topic").json()["notes"])
 
 
