@@ -27,10 +27,13 @@ gc.set_threshold(50_000)
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
-    """Puts the files that wait for processes first, so that the quick ones fill the end of a parallel run."""
+    """Puts the slow files first, so that the quick ones fill the end of a parallel run."""
     with_browser = {item.path for item in items if "browser" in item.fixturenames}
     with_server = {item.path for item in items if any("server" in name for name in item.fixturenames)}
-    items.sort(key=lambda item: (item.path not in with_browser, item.path not in with_server, item.path))
+    seeded = {item.path for item in items if hasattr(item.module, "SEEDS")}
+    with_database = {item.path for item in items if "db" in item.fixturenames}
+    slowest_first = (with_browser, with_server, seeded, with_database)
+    items.sort(key=lambda item: (*(item.path not in paths for paths in slowest_first), item.path))
     gc.freeze()
 
 

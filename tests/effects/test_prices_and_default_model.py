@@ -1,8 +1,6 @@
 import gzip
 import json
 import sqlite3
-import subprocess
-import sys
 from contextlib import closing
 
 import pytest
@@ -14,7 +12,6 @@ from tests import histories
 from tests.effects.helpers import ask, connect_model, trouble
 from tests.support.definitions import one_run, step
 from tests.support.driving import ok
-from tests.support.server import PROJECT_DIR
 
 BUDGET = {"max_total_cost_usd": 5}
 FREE = {"input_micro_usd_per_million": 0, "output_micro_usd_per_million": 0}
@@ -74,12 +71,11 @@ def test_the_publish_page_says_when_tasks_would_become_model_calls(api, model, c
 
 
 READ_BACK = """
-import sys, pathlib, django
-django.setup()
+import os, pathlib
 from tests.histories.checking import load
 from orchestrations.models import Version
 from orchestrations.tenancy.models import Connection
-load(pathlib.Path(sys.argv[1]))
+load(pathlib.Path(os.environ["PROBE_FILE"]))
 print({version.default_model for version in Version.objects.all()}, Connection.objects.get(name="tiny").has_prices)
 """
 
@@ -106,13 +102,8 @@ def export_with_default_model(stored, _):
 def test_format_1_keeps_asking_its_default_model_and_its_zeroes_are_no_prices(make_server, tmp_path, name, changed):
     stored = gzip.decompress((histories.folders(1)[-1] / name).read_bytes())
     (path := tmp_path / name).write_bytes(gzip.compress(changed(stored, tmp_path / "copy"), 1))
-    env = make_server("sqlite" if name == histories.EXPORT else "empty").env | {
-        "DJANGO_SETTINGS_MODULE": "console.settings",
-        "OUTLAST_SECRET_KEY": histories.SECRET_KEY,
-    }
+    server = make_server("sqlite" if name == histories.EXPORT else "empty")
 
-    done = subprocess.run(
-        [sys.executable, "-c", READ_BACK, path], cwd=PROJECT_DIR, env=env, capture_output=True, text=True, check=False
-    )
+    done = server.run("shell", "-c", READ_BACK, OUTLAST_SECRET_KEY=histories.SECRET_KEY, PROBE_FILE=path)
 
     assert done.stdout.endswith("{True} False\n"), done.stderr

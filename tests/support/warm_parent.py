@@ -46,10 +46,13 @@ IMPORTED = (
 # Nothing but the settings reads these while it is imported.
 LATE_VARIABLES = (
     *("OUTLAST_", "DATABASE_URL", "REDIS_URL", "DJANGO_SETTINGS_MODULE", "XDG_STATE_HOME", "TZ", "PGAPPNAME"),
-    *("PYTEST_", "PROBE_", "CLOCK_AHEAD_S"),
+    *("PYTEST_", "PROBE_", "CLOCK_AHEAD_S", "MIGRATION_PIPE", "MAIL_PROVIDER_PLACES", "SSL_CERT_FILE"),
 )
 # `adopt` applies these again.
-LATE_SETTINGS = {"DATABASES", "INSTALLED_APPS", "LOGGING", "REDIS_URL", "ROOT_URLCONF", "TEMPLATES"}
+LATE_SETTINGS = {
+    *("DATABASES", "INSTALLED_APPS", "LOGGING", "REDIS_URL", "ROOT_URLCONF", "TEMPLATES"),
+    *("SECURE_HSTS_SECONDS", "WEB_THREADS"),
+}
 
 
 def import_everything():
@@ -126,6 +129,8 @@ def adopt(env, old_settings):
         wrap_loaders("django")
     for name in changed & {"ROOT_URLCONF", "TEMPLATES"}:
         setting_changed.send(None, setting=name, value=new_settings[name], enter=True)
+    if changed & {"SECURE_HSTS_SECONDS", "WEB_THREADS"}:
+        del sys.modules["console.asgi"], sys.modules["console.management.commands.serve"]
     connections.settings = connections.configure_settings(settings.DATABASES)
     del connections["default"]
     configure_logging(settings.LOGGING_CONFIG, settings.LOGGING)
