@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+INSTALL = $(BIN)/pip install --no-compile
 DENO := DENO_NO_UPDATE_CHECK=1 $(BIN)/deno
 JS = --quiet --config .ci/deno.jsonc $$(find static/js -name '*.js')
 
@@ -13,7 +14,7 @@ run: .venv/installed
 
 test: lint suite
 
-suite: .venv/installed system-programs
+suite: .venv/compiled system-programs
 	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed
@@ -49,5 +50,10 @@ system-programs:
 .venv/installed: requirements.lock
 	@$(PYTHON) -c 'import sys; sys.exit(None if (3, 11) <= sys.version_info < (3, 15) else "Outlast needs Python 3.11 to 3.14: make PYTHON=python3.11")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-compile --no-deps --requirement requirements.lock
+	$(INSTALL) --quiet --no-deps --requirement requirements.lock
+	touch $@
+
+# One process imports everything first, or each of the suite's four would compile the same modules.
+.venv/compiled: .venv/installed
+	-$(BIN)/pytest --collect-only >/dev/null
 	touch $@
