@@ -14,10 +14,11 @@ from orchestrations import limits
 ADDRESS_CHARS = 254
 NAME_CHARS = 200
 
-_WORD = r"=\?([^?\s*]+)(?:\*[^?\s]*)?\?([bBqQ])\?((?:[^?]|(?<!=)\?(?!=))*+)\?="
+# Groups are atomic rather than possessive, which Python before 3.11.5 matches wrongly.
+_WORD = r"=\?([^?\s*]+)(?:\*[^?\s]*)?\?([bBqQ])\?((?>(?:[^?]|(?<!=)\?(?!=))*))\?="
 _WORDS = re.compile(rf"{_WORD}(?:\s*{_WORD})*")
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]+")
-_PIECES = re.compile(rf'{_WORD}|"(?:[^"\\]|\\.)*+"|\((?:[^()]|\([^()]*+\))*+\)|<[^<>]*+>|[^"(<,;=]+|.')
+_PIECES = re.compile(rf'{_WORD}|"(?>(?:[^"\\]|\\.)*)"|\((?>(?:[^()]|\([^()]*+\))*)\)|<[^<>]*+>|[^"(<,;=]+|.')
 _ADDRESS = re.compile(r'(?:"[^"]{1,64}"|[^\s<>()\[\],;:@"]{1,128})@(?:\[[^\s<>\[\]]+\]|[^\s<>()\[\],;:@"]+)')
 _COMMENT = re.compile(r"\([^()]*\)")
 _AROUND_AT = re.compile(r" *@ *")

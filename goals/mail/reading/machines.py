@@ -65,7 +65,9 @@ def suppresses_responses(root: Part) -> bool:
 
 def passed_dmarc(root: Part, sender: str) -> bool:
     """Reads the topmost `Authentication-Results`, the receiving server's. The sender may have written others."""
-    results = re.sub(r'"(?:[^"\\]|\\.)*+"|\((?:[^()]|\([^()]*+\))*+\)', " ", root.raw("authentication-results").lower())
+    results = re.sub(
+        r'"(?>(?:[^"\\]|\\.)*)"|\((?>(?:[^()]|\([^()]*+\))*)\)', " ", root.raw("authentication-results").lower()
+    )
     verdicts = [found for result in results.split(";") if (found := re.match(r"\s*dmarc\s*=\s*(\w+)(.*)", result))]
     if len(verdicts) != 1 or verdicts[0][1] != "pass" or len(root.get_all("from", [])) != 1:
         return False
