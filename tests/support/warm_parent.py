@@ -119,7 +119,7 @@ def adopt(env, old_settings):
         new_settings = read_settings()
     except ImproperlyConfigured:
         return False
-    changed = {name for name, value in new_settings.items() if value != old_settings[name]}
+    changed = {name for name, value in new_settings.items() if value != old_settings.get(name)}
     if changed & vars(settings).keys() - LATE_SETTINGS:  # Django keeps there each setting that was read
         return False
 
