@@ -7,6 +7,7 @@ from celery import shared_task
 from django.conf import settings
 
 from goals import engine
+from goals.batching import batches
 from goals.deliveries import backlog
 from goals.deliveries.models import Destination
 from goals.kernel.commands import Tick
@@ -18,7 +19,7 @@ from goals.store import due
 from goals.store.due import Found
 from goals.store.lanes import Waiting
 from goals.webhooks import matching, pending_deliveries
-from goals.workers import batches, dispatch, effects, family, gates, mailing, merges
+from goals.workers import dispatch, effects, family, gates, mailing, merges
 from goals.workers.crew import Crew
 from goals.workers.kinds import Kind
 from goals.workers.pool import in_an_outage

@@ -12,8 +12,10 @@ from console.api.http import ApiRequest, Limit, Position, answer, clamped, read
 from console.api.wire.deliveries import message_records
 from console.downloads import download
 from console.server.responses import Pieces
-from goals import engine, opening, shared_commits
+from goals import engine
+from goals.batching import shared_commits
 from goals.deliveries import rating_links
+from goals.desk import opening
 from goals.kernel import commands as c
 from goals.kernel.case_state import Attachment
 from goals.kernel.refusals import InvalidRequest

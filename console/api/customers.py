@@ -4,7 +4,7 @@ from django.http import HttpResponse
 from ninja import Router
 
 from console.api.http import ApiRequest, Limit, Position, answer, clamped
-from goals import customers
+from goals.desk import customers
 from goals.kernel.scope import case_record
 from goals.mail import blocked
 from goals.models import Customer

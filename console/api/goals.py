@@ -12,7 +12,8 @@ from console.api.watching import goal_is_idle
 from console.api.wire import projection, results
 from console.api.wire.records import Records, carried
 from console.server.responses import EndOfStream, EventStream, ServerEvent
-from goals import engine, shared_commits
+from goals import engine
+from goals.batching import shared_commits
 from goals.kernel import ids
 from goals.kernel.refusals import GoalNotFound, InvalidRequest, WaitNotFound
 from goals.kernel.run_state import Run

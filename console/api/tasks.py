@@ -12,7 +12,7 @@ from pydantic import Field
 from console.api.http import ApiRequest, Limit, answer, answer_exception, caller_now, clamped
 from console.api.wire import results
 from console.server.responses import LongPoll
-from goals import shared_commits
+from goals.batching import batches, shared_commits
 from goals.kernel import commands as c
 from goals.kernel import ids
 from goals.kernel.permissions import authorize
@@ -20,7 +20,7 @@ from goals.kernel.refusals import GoalNotFound, InvalidRequest, TaskNotFound
 from goals.kernel.values import NO_USAGE, Usage, to_nano_usd
 from goals.live import topics
 from goals.queries import goal_queries
-from goals.workers import batches, claims
+from goals.workers import claims
 from goals.workers.pool import OUTAGE
 from orchestrations import limits
 from orchestrations.spec import documents

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from django.db import transaction
 
-from goals import importing
-from goals.importing import Original, Said, Stored
+from goals.desk import importing
+from goals.desk.importing import Original, Said, Stored
 from goals.kernel import commands as c
 from goals.kernel.case_state import Details, Message
 from goals.kernel.commands.history import UNANSWERED

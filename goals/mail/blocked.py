@@ -6,7 +6,7 @@ from dataclasses import replace
 from django.db import transaction
 from django.db.models import QuerySet
 
-from goals import customers
+from goals.desk import customers
 from goals.live import wakes
 from goals.mail import receiving
 from goals.mail.models import BlockedMail, ErasedMail

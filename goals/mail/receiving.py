@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from django.db import transaction
 from django.db.models import Q, QuerySet
 
-from goals import customers, engine
+from goals import engine
 from goals.deliveries.models import MailedReply
+from goals.desk import customers
 from goals.kernel import commands as c
 from goals.kernel.case_state import Details
 from goals.kernel.permissions import authorize

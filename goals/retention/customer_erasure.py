@@ -2,7 +2,7 @@
 
 from django.db import transaction
 
-from goals import customers
+from goals.desk import customers
 from goals.kernel.refusals import GoalForbidden
 from goals.live import wakes
 from goals.mail import blocked

@@ -6,12 +6,13 @@ from typing import NamedTuple
 from django.db import transaction
 
 from goals import engine
+from goals.batching import batches
 from goals.kernel.commands import ClaimJob
 from goals.kernel.permissions import authorize
 from goals.queries.goal_queries import OpenJob
 from goals.store import due, reading
 from goals.store.reading import StoredLookup
-from goals.workers import batches, dispatch
+from goals.workers import dispatch
 from goals.workers.pool import OUTAGE, in_an_outage
 from orchestrations.tenancy.access import Caller
 

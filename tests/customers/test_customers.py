@@ -4,7 +4,7 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from goals import customers
+from goals.desk import customers
 from goals.models import Customer
 from orchestrations import limits
 from orchestrations.tenancy.models import AuditLine, Workspace

@@ -7,11 +7,11 @@ import time_machine
 from django.db import DatabaseError, OperationalError
 from psycopg.errors import DeadlockDetected
 
-from goals import engine, shared_commits, tasks
+from goals import engine, tasks
+from goals.batching import batches, shared_commits
 from goals.kernel.commands import Receive
 from goals.models import Due, Goal
 from goals.store import lanes, reading
-from goals.workers import batches
 from orchestrations.clock import now_ms
 from orchestrations.tenancy import access
 from tests.effects.helpers import output

@@ -5,7 +5,7 @@ from threading import Event
 
 import pytest
 
-from goals.workers import lines
+from goals.batching import lines
 from tests.support.waiting import wait_until
 
 

@@ -7,8 +7,8 @@ import pytest
 from django.core.management import CommandError
 from django.test import Client
 
-from goals import importing
 from goals.deliveries.models import Delivery, Destination, MailedReply
+from goals.desk import importing
 from goals.models import BellItem, Case, Customer, Due, Goal, Receipt, Tally
 from goals.reports import keeping
 from goals.reports.facts import QUARTER_MS

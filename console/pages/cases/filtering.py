@@ -18,11 +18,12 @@ from console.pages.phrases import COUNT_SHOWN, capped, words
 from console.pages.responses import done, form_dialog
 from console.pages.templatetags import ui
 from console.server.sharing import shared
+from goals.desk import tabs
 from goals.kernel.refusals import InvalidRequest
 from goals.models import SavedTab
 from goals.queries import queue as cases
 from goals.queries.filters import NOBODY
-from goals.store import labels, tabs
+from goals.store import labels
 from goals.store.labels import FIELD
 from orchestrations import library, limits
 from orchestrations.spec.case_policy import PRIORITIES

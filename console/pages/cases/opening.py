@@ -13,7 +13,7 @@ from console.pages.cases.updates import MessageField
 from console.pages.cases.writing import signature_in
 from console.pages.forms import ONE_LINE, posted, set_choices
 from console.pages.responses import form_dialog, refused
-from goals import opening
+from goals.desk import opening
 from goals.kernel.refusals import StateConflict
 from goals.mail import servers
 from goals.mail.replies import why_unmailable

@@ -19,7 +19,7 @@ from console.pages.phrases import capped
 from console.pages.responses import is_refresh, page_or_partial
 from console.pages.templatetags.ui import tab_count
 from console.server.sharing import Watcher, shared
-from goals import customers
+from goals.desk import customers, tabs
 from goals.kernel import commands as c
 from goals.kernel import drafts
 from goals.kernel.decide import refusal_of
@@ -27,7 +27,7 @@ from goals.models import Customer, SavedTab
 from goals.queries import case_queries, filters
 from goals.queries import queue as cases
 from goals.queries.goal_queries import GoalView
-from goals.store import labels, tabs
+from goals.store import labels
 from orchestrations.spec import updates as u
 from orchestrations.spec.case_policy import PRIORITIES
 from orchestrations.spec.documents import storable

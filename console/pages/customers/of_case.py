@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from goals import customers
+from goals.desk import customers
 from goals.models import Customer
 from goals.queries.goal_queries import GoalView
 from orchestrations.spec.documents import Json

@@ -15,7 +15,7 @@ from console.pages.forms import TextField, posted
 from console.pages.pairs import PairsField
 from console.pages.phrases import counted
 from console.pages.responses import back_to, done, form_dialog, page_or_partial
-from goals import customers
+from goals.desk import customers
 from goals.mail import blocked
 from goals.queries import case_queries
 from goals.queries import queue as cases

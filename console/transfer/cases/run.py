@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from console.transfer.outcome import Progress, Shelf
-from goals.importing import Stored
+from goals.desk.importing import Stored
 from orchestrations.models import Orchestration
 
 

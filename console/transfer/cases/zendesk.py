@@ -13,8 +13,8 @@ from console.transfer.cases.run import Run
 from console.transfer.cases.sources import Source
 from console.transfer.cases.zendesk_format import Comment, Named, Ticket
 from console.transfer.outcome import CannotTransfer, SetAside
-from goals import importing
-from goals.importing import Said
+from goals.desk import importing
+from goals.desk.importing import Said
 from goals.kernel import commands as c
 from goals.kernel.case_state import Details, Message, Rating
 from goals.kernel.commands.history import OPEN_ELSEWHERE

@@ -8,9 +8,10 @@ from functools import partial
 from typing import TypeVar
 
 from goals import engine
+from goals.batching import batches, lines
 from goals.engine import Committed, Opening
 from goals.kernel import commands as c
-from goals.workers import batches, claims, lines
+from goals.workers import claims
 from orchestrations.tenancy.access import Caller
 
 T = TypeVar("T")
