@@ -7,7 +7,7 @@ JS = --quiet --config .ci/deno.jsonc $$(find static/js -name '*.js')
 # Tests start hundreds of processes, and each would compile everything again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: run test suite faults bench screenshots histories lint lock system-programs
+.PHONY: run test suite faults bench peers screenshots histories lint lock system-programs
 
 run: .venv/installed
 	$(BIN)/python manage.py serve --demo
@@ -31,6 +31,16 @@ faults: .venv/installed system-programs
 
 bench: .venv/installed system-programs
 	$(BIN)/python -m tests.benchmarks $(ONLY)
+
+# Needs npm, for Restate's server, and Temporal's command line on the PATH.
+peers: .venv/installed .venv/peers/installed system-programs
+	$(BIN)/python -m tests.benchmarks.peers $(ONLY)
+
+.venv/peers/installed: tests/benchmarks/peers/requirements.txt
+	$(PYTHON) -m venv .venv/peers
+	.venv/peers/bin/pip install --quiet --requirement $<
+	npm install --silent --no-save --ignore-scripts --prefix .venv/peers @restatedev/restate-server@1.7
+	touch $@
 
 screenshots: .venv/installed system-programs
 	$(BIN)/python -m tests.screenshots $(ONLY)
