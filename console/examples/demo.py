@@ -5,6 +5,7 @@ from django.db import transaction
 from console.accounts.first_start import DEMO_SLUG
 from console.examples import catalogue, stage
 from console.examples.stories import STORIES, Cast
+from goals.answering import saved
 from orchestrations import clock, library
 from orchestrations.spec.durations import parse_duration
 from orchestrations.tenancy.access import caller_for, ensure_member
@@ -18,6 +19,19 @@ _OTHERS = {
     "shop@example.com": Role.SERVICE,
     "billing@example.com": Role.SERVICE,
 }
+_GREETING = "Hello {{ customer.name == '' ? 'there' : customer.name.split(' ')[0] }},\n\n"
+_SAVED_REPLIES = [
+    saved.Content(
+        name="Ask for a photo",
+        text=_GREETING + "I am sorry about that. Could you send us **a photo** of it, and the number of your order?",
+        updates=[{"type": "tag", "add": ["damaged"]}, {"type": "assign", "assignee": "{{ me }}"}],
+    ),
+    saved.Content(
+        name="Glad that it is solved",
+        text=_GREETING + "I am glad that it is solved. If anything else comes up, just answer this message.",
+        updates=[{"type": "close"}],
+    ),
+]
 
 
 @transaction.atomic
@@ -36,4 +50,6 @@ def _fill(admin: Membership) -> None:
     with clock.set_to(clock.now_ms() - parse_duration("28 d")):
         for example in ("delivery", "support"):
             catalogue.publish(cast.you, example)
+        for reply in _SAVED_REPLIES:
+            saved.create(cast.alice, reply)
     stage.play(admin.workspace, [story(cast) for story in STORIES])

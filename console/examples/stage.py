@@ -63,15 +63,16 @@ class Goal:
 
 
 class Ticket(Goal):
-    def __init__(self, service: Caller, key: str, customer: str, subject: str) -> None:
-        self.service, self.key, self.customer, self.subject = service, key, customer, subject
+    def __init__(self, service: Caller, key: str, name: str, address: str, subject: str) -> None:
+        self.service, self.key, self.name, self.address, self.subject = service, key, name, address, subject
 
     def says(self, text: str, *files: tuple[str, str, bytes], amount_eur: int | None = None) -> None:
         uploads = uploads_of(files)
         attachments = tuple(upload.attachment for upload in uploads)
         event = c.Receive(
             secrets.token_hex(8),
-            author=self.customer,
+            author=self.address,
+            name=self.name,
             text=text,
             subject=self.subject,
             attachments=attachments,

@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 from console.examples.stage import Goal, Story, Ticket
-from goals import engine
+from goals import customers, engine
 from goals.kernel import commands as c
 from orchestrations.spec import updates as u
 from orchestrations.tenancy.access import Caller
+from orchestrations.tenancy.actor import CUSTOMER
 
 
 @dataclass(frozen=True)
@@ -17,12 +18,12 @@ class Cast:
     shop: Caller  # the service that sends what customers write
     billing: Caller  # the service that pays refunds
 
-    def ticket(self, number: int, customer: str, subject: str) -> Ticket:
-        return Ticket(self.shop, f"ticket-{number}", f"{customer}@example.com", subject)
+    def ticket(self, number: int, name: str, subject: str) -> Ticket:
+        return Ticket(self.shop, f"ticket-{number}", name, f"{name.split()[0].lower()}@example.com", subject)
 
 
 def a_burst(cast: Cast) -> Story:
-    ticket = cast.ticket(1001, "carol", "Jacket from order 5521")
+    ticket = cast.ticket(1001, "Carol Nyberg", "Jacket from order 5521")
     yield "52 min"
     ticket.says("I would like a refund for order 5521.")
     yield "2 s"
@@ -32,20 +33,21 @@ def a_burst(cast: Cast) -> Story:
 
 
 def a_refund_to_approve(cast: Cast) -> Story:
-    ticket = cast.ticket(1002, "dave", "Charged twice for order 7740")
+    ticket = cast.ticket(1002, "Dave Okafor", "Charged twice for order 7740")
     yield "34 min"
     statement = ("statement.csv", "text/csv", b"order,amount\n7740,249.00\n7740,249.00\n")
     text = "Hello,\nI was charged twice for order 7740, €249 each time. My statement is attached."
     ticket.says(text, statement, amount_eur=249)
     yield "6 min"
     ticket.update(cast.alice, u.SetDetails(fields={"order": "7740"}))
+    ticket.update(cast.alice, u.Tag(add=["billing"]))
     ticket.update(cast.alice, u.Assign(assignee=cast.you.actor.name))
     yield "2 min"
     ticket.update(cast.alice, u.Note(text="Both charges are in the billing system. Safe to refund the second."))
 
 
 def a_clock_at_risk(cast: Cast) -> Story:
-    ticket = cast.ticket(1003, "erin", "Shipping to Iceland")
+    ticket = cast.ticket(1003, "Erin Jónsdóttir", "Shipping to Iceland")
     yield "3 h 46 min"
     ticket.says("Do you ship to Iceland? I need twelve of the blue tents in Reykjavík by the end of the month.")
     yield "20 min"
@@ -53,21 +55,25 @@ def a_clock_at_risk(cast: Cast) -> Story:
 
 
 def a_breach(cast: Cast) -> Story:
-    ticket = cast.ticket(1004, "frank", "Checkout fails for our whole team")
+    ticket = cast.ticket(1004, "Frank Moreau", "Checkout fails for our whole team")
     yield "48 min"
     ticket.says("Nobody on our team account can pay: checkout ends in error 502. We have an order to place today.")
     yield "3 min"
-    ticket.update(cast.bob, u.SetDetails(fields={"plan": "Business", "seats": 40}))
+    ticket.update(cast.bob, u.Tag(add=["billing", "outage"]))
+    ticket.update(cast.bob, u.AssignTeam(team="tier-2"))
+    known = customers.Changes(fields={"plan": "Business", "seats": 40}, notes="Orders for a chain of climbing gyms.")
+    customers.save(cast.bob, ticket.address, known)
     yield "35 min"
     ticket.says("Any news? It still fails.")
 
 
 def a_failed_step(cast: Cast) -> Story:
-    ticket = cast.ticket(1005, "grace", "Lamp arrived broken")
+    ticket = cast.ticket(1005, "Grace Lin", "Lamp arrived broken")
     yield "1 h 40 min"
     ticket.says("The lamp from order 6310 arrived in pieces. I would like my money back.", amount_eur=89)
     yield "11 min"
     ticket.update(cast.bob, u.Assign(assignee=cast.bob.actor.name))
+    ticket.update(cast.bob, u.Tag(add=["damaged"]))
     ticket.decide(cast.bob, "approve", "Damaged in transit")
     for gap in ("2 s", "5 s", "10 s"):
         yield gap
@@ -75,7 +81,7 @@ def a_failed_step(cast: Cast) -> Story:
 
 
 def a_change_of_mind(cast: Cast) -> Story:
-    ticket = cast.ticket(1006, "heidi", "Boots from order 4417")
+    ticket = cast.ticket(1006, "Heidi Brunner", "Boots from order 4417")
     yield "1 h 10 min"
     ticket.says("These boots pinch. Please refund order 4417.", amount_eur=140)
     yield "25 min"
@@ -85,7 +91,7 @@ def a_change_of_mind(cast: Cast) -> Story:
 
 
 def a_withdrawal(cast: Cast) -> Story:
-    ticket = cast.ticket(1007, "ivan", "Return of a rucksack")
+    ticket = cast.ticket(1007, "Ivan Petrov", "Return of a rucksack")
     yield "1 d 3 h"
     ticket.says("The rucksack is too small. Can I have a refund?", amount_eur=45)
     yield "3 s"
@@ -93,7 +99,7 @@ def a_withdrawal(cast: Cast) -> Story:
 
 
 def an_uncertain_payment(cast: Cast) -> Story:
-    ticket = cast.ticket(1008, "judy", "Cancelled order 9034")
+    ticket = cast.ticket(1008, "Judy Alvarez", "Cancelled order 9034")
     yield "2 h 5 min"
     ticket.says("I cancelled order 9034 last week and am still waiting for the refund.", amount_eur=310)
     yield "14 min"
@@ -104,13 +110,13 @@ def an_uncertain_payment(cast: Cast) -> Story:
 
 
 def a_payment_to_make(cast: Cast) -> Story:
-    ticket = cast.ticket(1009, "niaj", "Gift card was not applied")
+    ticket = cast.ticket(1009, "Niaj Rahman", "Gift card was not applied")
     yield "19 min"
     ticket.says("My €25 gift card was not applied to order 8102. Could you refund the difference?", amount_eur=25)
 
 
 def a_held_payment(cast: Cast) -> Story:
-    ticket = cast.ticket(1010, "oscar", "Sleeping bag from order 7265")
+    ticket = cast.ticket(1010, "Oscar Lindqvist", "Sleeping bag from order 7265")
     yield "41 min"
     ticket.says("The sleeping bag from order 7265 has not come. Please refund it.", amount_eur=180)
     yield "14 min"
@@ -120,19 +126,19 @@ def a_held_payment(cast: Cast) -> Story:
 
 
 def a_draft_to_review(cast: Cast) -> Story:
-    ticket = cast.ticket(1011, "sybil", "Zip of my tent")
+    ticket = cast.ticket(1011, "Sybil Hart", "Zip of my tent")
     yield "27 min"
     ticket.says("The zip of the tent that I bought last spring has split. Is that covered by the warranty?")
 
 
 def a_hand_over(cast: Cast) -> Story:
-    ticket = cast.ticket(1012, "trent", "Third wrong parcel")
+    ticket = cast.ticket(1012, "Trent Walker", "Third wrong parcel")
     yield "16 min"
     ticket.says("This is the third time that you have sent me somebody else's order. I want a real person, please.")
 
 
 def a_snooze(cast: Cast) -> Story:
-    ticket = cast.ticket(1013, "victor", "Green kayak out of stock")
+    ticket = cast.ticket(1013, "Victor Sousa", "Green kayak out of stock")
     yield "1 d 5 h"
     ticket.says("When will the green kayak be back in stock?")
     yield "35 min"
@@ -142,7 +148,7 @@ def a_snooze(cast: Cast) -> Story:
 
 
 def a_nudge(cast: Cast) -> Story:
-    ticket = cast.ticket(998, "walter", "Headlamp flickers")
+    ticket = cast.ticket(998, "Walter Kimura", "Headlamp flickers")
     yield "4 d"
     ticket.says("My headlamp flickers. Is it still under warranty?")
     yield "20 min"
@@ -150,13 +156,13 @@ def a_nudge(cast: Cast) -> Story:
 
 
 def a_week_of_silence(cast: Cast) -> Story:
-    ticket = cast.ticket(989, "yvonne", "Parcel for order 2711")
+    ticket = cast.ticket(989, "Dave Okafor", "Parcel for order 2711")
     yield "14 d"
     ticket.says("Where is my parcel?")
 
 
 def three_weeks(cast: Cast) -> Story:
-    ticket = cast.ticket(987, "olivia", "Stove will not stay lit")
+    ticket = cast.ticket(987, "Olivia Marsh", "Stove will not stay lit")
     yield "21 d"
     ticket.says("My camping stove goes out after a minute.")
     yield "2 s"
@@ -183,7 +189,7 @@ def three_weeks(cast: Cast) -> Story:
 
 
 def a_reopening(cast: Cast) -> Story:
-    ticket = cast.ticket(994, "peggy", "Cannot get into my account")
+    ticket = cast.ticket(994, "Peggy Dunn", "Cannot get into my account")
     yield "9 d"
     ticket.says("I forgot my password.")
     yield "3 h"
@@ -193,7 +199,7 @@ def a_reopening(cast: Cast) -> Story:
 
 
 def a_refund_paid(cast: Cast) -> Story:
-    ticket = cast.ticket(991, "rupert", "Order 2960 never came")
+    ticket = cast.ticket(991, "Rupert Cole", "Order 2960 never came")
     yield "12 d"
     ticket.says("Order 2960 never came. I would like a refund.", amount_eur=120)
     yield "40 min"
@@ -203,7 +209,11 @@ def a_refund_paid(cast: Cast) -> Story:
     yield "1 d"
     ticket.says("Got it, thank you!")
     yield "25 min"
+    ticket.update(cast.you, u.Reply(text="You are welcome, and sorry again for the wait.", ask_rating=True))
     ticket.update(cast.you, u.Close(reason="Refunded"))
+    yield "2 h"
+    rating = c.Update("rating", u.Rate(score="good", comment="Quick, and no forms to fill in."))
+    engine.execute_on_case_as(CUSTOMER, cast.you.workspace.pk, "support", ticket.key, rating)
 
 
 def _deliver(cast: Cast, objective: str, passes_in_round: int) -> Goal:

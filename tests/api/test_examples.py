@@ -113,3 +113,4 @@ def test_the_demo_has_something_of_each_kind_whenever_it_is_loaded(api_as, time_
     assert [key for key, case in cases.items() if case["snoozed_until_ms"]] == ["ticket-1013"]
     assert (cases["ticket-987"]["generation"], cases["ticket-989"]["status"]) == (1, "closed")
     assert (cases["ticket-994"]["generation"], cases["ticket-1001"]["last_seq"]) == (2, 4)
+    assert (cases["ticket-991"]["rating"]["score"], cases["ticket-1002"]["tags"]) == ("good", ["billing"])
