@@ -221,8 +221,9 @@ PAGES = [
     *(R(ADMIN, f"POST /articles/{verb}") for verb in ("import", "{article}/delete")),
     # Answering
     *(R(VIEWER, f"GET {path}") for path in ("/saved-replies", "/cases/{case}/saved-replies")),
-    *(R(OPERATOR, f"GET POST /saved-replies/{form}") for form in ("new", "send", "{saved}/edit", "{saved}/delete")),
+    *(R(OPERATOR, f"GET POST /saved-replies/{form}") for form in ("new", "{saved}/edit", "{saved}/delete")),
     R(OPERATOR, "GET /saved-replies/send?case={case}&reply={saved}"),
+    R(OPERATOR, "POST /saved-replies/send"),
     R(OPERATOR, "GET POST /settings/signature"),
     R(OPERATOR, "POST /cases/preview"),
     # The library and the studio

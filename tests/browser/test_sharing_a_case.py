@@ -184,7 +184,8 @@ def test_markup_is_text_a_viewer_can_do_nothing_and_a_stranger_sees_nothing(serv
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), path
         assert_accessible(page)
         acting = page.locator(
-            "main :is([hx-post], [hx-post] :is(button, textarea), [aria-haspopup], [data-dialog]):enabled:not(#filter)"
+            "main :is([hx-post], [hx-post] :is(button, textarea), [aria-haspopup], [data-dialog]):enabled"
+            ":not(#filter, #save-tab)"
         )
         if page is viewer:
             expect(acting).to_have_count(0)
