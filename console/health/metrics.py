@@ -49,7 +49,7 @@ def _gauge(name: str, meaning: str, label: str, values: Mapping[str, float]) -> 
 def _engine() -> Iterator[Metric]:
     running, swept_at_s = status.processes(), (status.last_sweep().at_ms or 0) / 1000
     queues = status.queues(running)
-    yield GaugeMetricFamily("outlast_last_sweep_timestamp_seconds", "When due work was last looked for.", swept_at_s)
+    yield GaugeMetricFamily("outlast_last_sweep_timestamp_seconds", "When beat last reached a worker.", swept_at_s)
     yield _gauge("processes", "Running processes.", "role", {it: status.having(it, running) for it in get_args(Role)})
     started = GaugeMetricFamily("outlast_process_start_seconds", "When each began.", labels=["host", "pid", "roles"])
     # In a container, a process that has just been restarted has the number of the one before it.

@@ -8,8 +8,9 @@ README, PAGES = PROJECT_DIR / "README.md", sorted(PROJECT_DIR.glob("docs/*.md"))
 
 
 def links(page):
-    """Each as a file and the heading in it, if one is named."""
-    found = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text())
+    """Each as a file and the heading in it, if one is named. What stands in code is no link."""
+    prose = re.sub(r"(?ms)^```.*?^```|`[^`\n]*`", "", page.read_text())
+    found = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose)
     return [((page.parent / path).resolve() if path else page, heading) for path, heading in found]
 
 
@@ -18,7 +19,7 @@ def headings(page):
     return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
 
 
-@pytest.mark.parametrize("page", [README, *PAGES], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [README, PROJECT_DIR / "CHANGELOG.md", *PAGES], ids=lambda page: page.name)
 def test_links_lead_to_a_file_and_a_heading(page):
     assert [(file, at) for file, at in links(page) if not file.exists() or (at and at not in headings(file))] == []
 

@@ -82,7 +82,7 @@ def test_nothing_runs_and_nothing_is_sent(api, load, case, smtp, pass_time, deli
 
 def test_a_repeat_adds_only_what_is_new_and_an_older_export_undoes_nothing(load, case, outlast):
     first = ndjson(ticket(comments=[ASKED], status="new"))
-    assert "in Needs reply since the customer waits for an answer: 1" in load(first)
+    assert "in Needs a reply since the customer waits: 1" in load(first)
     assert (case.record()["status"], Case.objects.get().unanswered) == ("closed", 1)
     assert "open-when-imported" in case.record()["tags"]
     assert "already here: 1, messages added: 0" in load(first)

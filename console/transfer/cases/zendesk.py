@@ -116,7 +116,7 @@ class Tickets:
             remarks["Tickets that came without comments, and so with only their description: {}."] += 1
         if _is_open(ticket) and not stored.as_notes:
             remarks[f"Tickets still open in Zendesk, which are closed here and tagged `{OPEN_ELSEWHERE}`: {{}}."] += 1
-            remarks["Of those, in Needs reply since the customer waits for an answer: {}."] += bool(stored.unanswered)
+            remarks["Of those, in Needs a reply since the customer waits: {}."] += bool(stored.unanswered)
         if not requester.email:
             remarks["Tickets whose requester has no known address, so that replies are not mailed: {}."] += 1
         files = sum(len(comment.attachments) for comment in ticket.comments)
