@@ -1,10 +1,10 @@
 """Writes and checks URLs with a password in them, which is how mail providers take one."""
 
 from anymail.utils import get_request_basic_auth
-from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 from django.utils.crypto import constant_time_compare
 
+from console.accounts import links
 from console.api.http import error
 from orchestrations.tenancy import vault
 
@@ -16,7 +16,7 @@ def credentials(sealed_password: str) -> str:
 
 
 def absolute(request: HttpRequest, path: str, sealed_password: str | None) -> str:
-    url = settings.PUBLIC_URL.rstrip("/") + path if settings.PUBLIC_URL else request.build_absolute_uri(path)
+    url = links.absolute(request, path)
     return url if sealed_password is None else url.replace("://", f"://{credentials(sealed_password)}@", 1)
 
 

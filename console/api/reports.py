@@ -9,10 +9,10 @@ from ninja import Router
 
 from console.api.http import ApiRequest, answer, error
 from console.pages.reports import sheets
-from console.pages.viewer import zone_names
 from goals.kernel.refusals import InvalidRequest
 from goals.reports import reading
 from goals.reports.figures import Grouping, Period, problem_with
+from orchestrations.spec.calendar import zone_names
 
 router = Router()
 

@@ -4,13 +4,12 @@ import json
 
 from django.http import HttpResponse
 from ninja import Router
-from pydantic import BaseModel
 
 from console.api.http import ApiRequest, Limit, answer, clamped
 from goals.kernel.refusals import InvalidRequest
 from goals.schedules import history, keeping
 from goals.schedules.keeping import ScheduleSettings
-from goals.schedules.models import Outcome, Schedule
+from goals.schedules.models import Schedule
 from orchestrations import limits
 from orchestrations.clock import now_ms
 from orchestrations.spec.documents import Json
@@ -32,107 +31,56 @@ class ScheduleRun(Shape):
     idempotency_key: Key | None = None
 
 
-class ScheduleRecord(BaseModel):
-    schedule_id: str
-    name: str
-    orchestration_id: str | None
-    automation_id: str | None  # of the workflow whose own `schedule` this is
-    objective: str
-    metadata: Json
-    cron: str | None
-    every_ms: int | None
-    timezone: str
-    overlap: str
-    description: str
-    paused: bool
-    next_at_ms: int | None
-    created_at_ms: int
-    updated_at_ms: int
-
-
-class ScheduleTime(BaseModel):
-    at_ms: int
-    count: int | None
-    outcome: Outcome
-    reason: str | None
-    goal_id: str | None
-    run_by: str | None
-
-
-class ScheduleAnswer(BaseModel):
-    schedule: ScheduleRecord
-    history: list[ScheduleTime]
-
-
-class ScheduleList(BaseModel):
-    schedules: list[ScheduleRecord]
-    count: int
-
-
-class ScheduleTimes(BaseModel):
-    times_ms: list[int]
-
-
-class ScheduleRan(BaseModel):
-    goal_id: str
-    replayed: bool
-
-
-class ScheduleDeleted(BaseModel):
-    deleted: bool
-    schedule_id: str
-
-
-@router.post("", response={201: ScheduleAnswer})
+@router.post("")
 def create_schedule(request: ApiRequest, body: NewSchedule) -> HttpResponse:
     """Makes a schedule, with either `cron` or `every_ms`."""
     return _whole(keeping.create(request.auth, body), 201)
 
 
-@router.get("", response=ScheduleList)
+@router.get("")
 def list_schedules(request: ApiRequest) -> HttpResponse:
     found = [_record(schedule) for schedule in keeping.all_of(request.auth.workspace)]
-    return answer(ScheduleList(schedules=found, count=len(found)).model_dump())
+    return answer({"schedules": found, "count": len(found)})
 
 
-@router.get("/{schedule_id}", response=ScheduleAnswer)
+@router.get("/{schedule_id}")
 def get_schedule(request: ApiRequest, schedule_id: str) -> HttpResponse:
     """Answers with the schedule and what became of its last times, newest first."""
     return _whole(keeping.get(request.auth.workspace, schedule_id))
 
 
-@router.patch("/{schedule_id}", response=ScheduleAnswer)
+@router.patch("/{schedule_id}")
 def change_schedule(request: ApiRequest, schedule_id: str, body: SchedulePatch) -> HttpResponse:
     """Changes the fields that are given. `cron` and `every_ms` replace each other."""
     return _whole(keeping.update(request.auth, schedule_id, body, body.expected_updated_at_ms))
 
 
-@router.delete("/{schedule_id}", response=ScheduleDeleted)
+@router.delete("/{schedule_id}")
 def delete_schedule(request: ApiRequest, schedule_id: str) -> HttpResponse:
     """Deletes the schedule and its history. Its goals go on."""
     keeping.delete(request.auth, schedule_id)
-    return answer(ScheduleDeleted(deleted=True, schedule_id=schedule_id).model_dump())
+    return answer({"deleted": True, "schedule_id": schedule_id})
 
 
-@router.post("/{schedule_id}/pause", response=ScheduleAnswer)
+@router.post("/{schedule_id}/pause")
 def pause_schedule(request: ApiRequest, schedule_id: str) -> HttpResponse:
     return _whole(keeping.update(request.auth, schedule_id, ScheduleSettings(paused=True)))
 
 
-@router.post("/{schedule_id}/resume", response=ScheduleAnswer)
+@router.post("/{schedule_id}/resume")
 def resume_schedule(request: ApiRequest, schedule_id: str) -> HttpResponse:
     """Goes on from the next time. Those that passed during the pause are not made up."""
     return _whole(keeping.update(request.auth, schedule_id, ScheduleSettings(paused=False)))
 
 
-@router.post("/{schedule_id}/run_now", response=ScheduleRan)
+@router.post("/{schedule_id}/run_now")
 def run_schedule_now(request: ApiRequest, schedule_id: str, body: ScheduleRun) -> HttpResponse:
     """Starts the goal at once. It is a 409 while the last is open, unless `overlap` is `allow`."""
     done = keeping.run_now(request.auth, schedule_id, body.idempotency_key)
-    return answer(ScheduleRan(goal_id=done.view.state.goal_id, replayed=done.repeated).model_dump())
+    return answer({"goal_id": done.view.state.goal_id, "replayed": done.repeated})
 
 
-@router.get("/{schedule_id}/times", response=ScheduleTimes)
+@router.get("/{schedule_id}/times")
 def list_schedule_times(
     request: ApiRequest, schedule_id: str, after_ms: int | None = None, count: Limit = 10
 ) -> HttpResponse:
@@ -141,24 +89,22 @@ def list_schedule_times(
     if after_ms is not None and not 0 <= after_ms <= limits.TIME_MS:
         raise InvalidRequest(f"`after_ms` must be between 0 and {limits.TIME_MS}.")
     found = keeping.times(schedule, now_ms() if after_ms is None else after_ms, clamped(count, 1_000))
-    return answer(ScheduleTimes(times_ms=found).model_dump())
+    return answer({"times_ms": found})
 
 
-def _record(schedule: Schedule) -> ScheduleRecord:
-    derived = {
+def _record(schedule: Schedule) -> Json:
+    shown = ("schedule_id", "name", "objective", "every_ms", "timezone", "overlap", "paused")
+    return {
+        **{name: getattr(schedule, name) for name in (*shown, "next_at_ms", "created_at_ms", "updated_at_ms")},
         "orchestration_id": schedule.orchestration and schedule.orchestration.slug,
         "automation_id": schedule.workflow and schedule.workflow.automation_id,
         "metadata": json.loads(schedule.metadata),
         "cron": schedule.cron or None,
         "description": schedule.recurrence.in_words(),
     }
-    plain = {name: getattr(schedule, name) for name in ScheduleRecord.model_fields.keys() - derived.keys()}
-    return ScheduleRecord.model_validate(plain | derived)
 
 
 def _whole(schedule: Schedule, status: int = 200) -> HttpResponse:
-    lines = [
-        ScheduleTime.model_validate({name: None if value == "" else value for name, value in line.items()})
-        for line in history.of(schedule).values(*ScheduleTime.model_fields)
-    ]
-    return answer(ScheduleAnswer(schedule=_record(schedule), history=lines).model_dump(), status)
+    lines = history.of(schedule).values("at_ms", "count", "outcome", "reason", "goal_id", "run_by")
+    shown = [{name: None if value == "" else value for name, value in line.items()} for line in lines]
+    return answer({"schedule": _record(schedule), "history": shown}, status)

@@ -25,7 +25,7 @@ def goal_is_idle(request: ApiRequest, goal_id: str, sent: Callable[[], int]) -> 
 
 
 def workspace_is_idle(request: ApiRequest, tail: Tail) -> Callable[[], bool]:
-    """Makes the same check for all of a workspace's goals."""
+    """Makes the check that no goal of a workspace has changed past a tail, and that the token is still good."""
     workspace, token = request.auth.workspace, _token_of(request)
 
     def last_change_ms() -> int:

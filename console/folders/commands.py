@@ -92,7 +92,7 @@ def _write_json(path: Path, document: Json) -> None:
 
 
 def pull(folder: Path, *, force: bool) -> int:
-    """Leaves a file alone, comments and all, unless the server's definition has changed."""
+    """Writes the server's definitions to a folder. A file whose definition has not changed keeps its comments."""
     files, pulled, served = read_folder(folder), _pulled(folder), _ask("GET", "/definitions")
     writing: list[tuple[Kind, str, Json]] = []
     clashes = []

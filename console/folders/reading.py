@@ -30,7 +30,7 @@ _STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/|\t', re
 
 
 class Mistakes(Exception):
-    """Holds a line of text for each."""
+    """Reports the mistakes in a folder, each as a line of text."""
 
 
 class _Constructor(SafeConstructor):

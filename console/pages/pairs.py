@@ -47,7 +47,7 @@ class Edited:
 
 
 def _is_untouched(control: Control, typed: str) -> bool:
-    """Allows for a browser, which writes line breaks its own way, and drops them from an input of one line."""
+    """Tells whether a control came back as it was drawn. A browser drops line breaks from an input of one line."""
     shown = unix_lines(control.text)
     return typed == (shown.replace("\n", "") if control.widget == "text" else shown)
 

@@ -36,10 +36,10 @@ def done(message: str = "", tone: str = "success") -> HttpResponse:
     return trigger_client_event(response, "toast", {"message": message, "tone": tone}) if message else response
 
 
-def back_to(request: HttpRequest, url_name: str, message: str) -> HttpResponse:
+def back_to(request: HttpRequest, url_name: str, message: str, *ids: str) -> HttpResponse:
     """Reports success by going to another page, which shows the message."""
     messages.success(request, message)
-    return HttpResponseClientRedirect(reverse(url_name))
+    return HttpResponseClientRedirect(reverse(url_name, args=ids))
 
 
 def refused(sentence: str, status: int = 409) -> HttpResponse:

@@ -1,17 +1,16 @@
 """What the browser says of its owner in cookies: a time zone and a theme."""
 
 from collections.abc import Callable
-from functools import cache
-from zoneinfo import available_timezones
 
 from django.http import HttpRequest, HttpResponseBase
 from django.utils import timezone
+
+from orchestrations.spec.calendar import zone_names
 
 ZONE_COOKIE = "outlast_zone"
 THEME_COOKIE = "outlast_theme"
 
 _View = Callable[[HttpRequest], HttpResponseBase]
-zone_names = cache(available_timezones)
 
 
 def zone_middleware(get_response: _View) -> _View:

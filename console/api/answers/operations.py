@@ -1,4 +1,4 @@
-"""What each operation answers, by its view's name. One that states its own `response` is not listed."""
+"""What each operation answers, by its view's name."""
 
 from dataclasses import dataclass
 
@@ -38,6 +38,8 @@ _VERSION |= {"updated_at_ms": "int", "warnings?": ["text"]}
 _OF_A_GOAL = {"goal_id": "text", **fields("text?", "case_id key")}
 _PAGED = {**fields("int", "checked total"), "next_cursor": "text?"}
 _OVERRIDE = {"reason": "text", "failed_scenarios": ["text"]}
+_OCCURRENCE = {"at_ms": "int", "count": "int?", "outcome": "text", **fields("text?", "reason goal_id run_by")}
+_SCHEDULE = {"schedule": "Schedule", "history": [_OCCURRENCE]}
 _ERROR = fields("text", "error detail")
 
 _ANSWERS: dict[str, Shape] = {
@@ -194,6 +196,13 @@ _ANSWERS: dict[str, Shape] = {
         "results": [{**_OF_A_GOAL, "from_version": "int", "outcome": "text", "reason": "text?"}],
         **_PAGED,
     },
+    # Schedules
+    "create_schedule": _Answer(_SCHEDULE, (201,)),
+    "list_schedules": _listing("schedules", "Schedule"),
+    **fields(_SCHEDULE, "get_schedule change_schedule pause_schedule resume_schedule"),
+    "delete_schedule": {"deleted": "bool", "schedule_id": "text"},
+    "run_schedule_now": {"goal_id": "text", "replayed": "bool"},
+    "list_schedule_times": {"times_ms": ["int"]},
     # Webhooks
     "list_triggers": _listing("triggers", "Trigger"),
     **fields({"trigger": "Trigger"}, "get_trigger change_trigger disable_trigger"),

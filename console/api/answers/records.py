@@ -217,6 +217,14 @@ _SETTINGS: dict[str, Shape] = {
         "cached_input_micro_usd_per_million?": "int?",
         "extra_body?": "object",
     },
+    "Schedule": {
+        **fields("text", "schedule_id name objective timezone overlap description"),
+        **fields("text?", "orchestration_id automation_id cron"),
+        **fields("int?", "every_ms next_at_ms"),
+        **_TIMES,
+        "metadata": "json",
+        "paused": "bool",
+    },
     "SavedReply": {
         **fields("text", "reply_id name text updated_by"),
         "updates": ["object"],

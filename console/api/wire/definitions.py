@@ -126,7 +126,7 @@ def warnings(row: Orchestration) -> Json:
 
 
 def warnings_if_readable(row: Orchestration) -> Json:
-    """Leaves them out for a graph in Tandem's own terms, since its client rejects a field that it does not know."""
+    """Writes a draft's warnings, unless it is in Tandem's own terms: that client rejects an unknown field."""
     draft = row.draft
     is_ours = draft.case is not None or any(edge.when is not None or edge.artifact is not None for edge in draft.edges)
     found = warnings(row) if is_ours else {}

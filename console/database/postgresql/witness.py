@@ -61,7 +61,7 @@ class Witness:
                 self._ask()
 
     def _ask(self) -> bool:
-        """Returns whether all went well."""
+        """Asks the server for the time and for the sessions at work, and returns whether it answered."""
         slow = [connection for connection, quiet_s in watchdog.waiting().items() if quiet_s >= EVERY_S / 2]
         if not (slow or self.is_serving):
             self._hang_up()

@@ -1,10 +1,7 @@
 from django import forms
-from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import render
-from django.urls import reverse
 from django.views.decorators.http import require_POST
-from django_htmx.http import HttpResponseClientRedirect
 
 from console.accounts.guard import PageRequest, signed_in
 from console.article_uploads import uploaded
@@ -106,8 +103,7 @@ def _save(request: PageRequest, article_id: str) -> HttpResponse:
             keeping.create(request.caller, title, body, article_id)
     except keeping.ArticleConflict as conflict:
         return render(request, "articles/conflict.html", {"article": conflict.current}, status=409)
-    messages.success(request, "Saved")
-    return HttpResponseClientRedirect(reverse("article", args=[article_id]))
+    return back_to(request, "article", "Saved", article_id)
 
 
 def _shown(article: Article) -> dict[str, object]:

@@ -7,14 +7,13 @@ from django.shortcuts import redirect
 from django.views.decorators.http import require_POST, require_safe
 
 from console.accounts.guard import PageRequest, signed_in
+from console.pages.paging import PAGE_ROWS
 from console.pages.phrases import COUNT_SHOWN
 from console.pages.responses import done, page_or_partial
 from goals.deliveries import notification_mail
 from goals.queries import bell
 from orchestrations import limits
 from orchestrations.tenancy.access import Caller
-
-PAGE_ITEMS = 50
 
 
 class Through(forms.Form):
@@ -36,10 +35,10 @@ def notifications(request: PageRequest) -> HttpResponse:
     fields = {name: F(f"notification__{name}") for name in ("text", "to", "escalation", "occasion", "created_at_ms")}
     about = {"title": F("notification__goal__title"), "subject": F("notification__goal__case__subject")}
     key = F("notification__goal__case__key")
-    items = list(rows.values("notification", "is_read", **fields, **about, key=key)[: PAGE_ITEMS + 1])
+    items = list(rows.values("notification", "is_read", **fields, **about, key=key)[: PAGE_ROWS + 1])
     context: dict[str, object] = {
-        "items": items[:PAGE_ITEMS],
-        "older": items[PAGE_ITEMS]["notification"] if len(items) > PAGE_ITEMS else None,
+        "items": items[:PAGE_ROWS],
+        "older": items[PAGE_ROWS]["notification"] if len(items) > PAGE_ROWS else None,
         "is_first_page": through is None,
         "has_unread": bell.unread(request.caller, 1),
         "mail": notification_mail.personal(request.member),

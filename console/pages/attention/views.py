@@ -11,6 +11,7 @@ from console.pages.attention.items import KINDS
 from console.pages.connections import attention as outages
 from console.pages.deliveries import attention as deliveries
 from console.pages.mail import attention as mailboxes
+from console.pages.paging import PAGE_ROWS
 from console.pages.phrases import COUNT_SHOWN, plain
 from console.pages.responses import done, page_or_partial, refused
 from console.pages.schedules import attention as schedules
@@ -28,7 +29,6 @@ SOURCES = (
     outages.SOURCE,
     schedules.SOURCE,
 )
-PAGE_ITEMS = 50
 MOST_ITEMS = 500
 COUNTED = 2_000
 
@@ -49,7 +49,7 @@ def _counts(caller: Caller, up_to: int) -> Counter[str]:
 def attention(request: PageRequest) -> HttpResponse:
     caller, asked = request.caller, request.GET.get("kind", "")
     kind = asked if asked in KINDS else ""
-    limit = MOST_ITEMS if "all" in request.GET else PAGE_ITEMS
+    limit = MOST_ITEMS if "all" in request.GET else PAGE_ROWS
     found = [
         (item, KINDS[item.kind], f"{number} {item.retry}")
         for number, source in enumerate(SOURCES)

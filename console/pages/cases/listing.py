@@ -10,7 +10,6 @@ from django.urls import reverse
 from goals.queries import filters
 from goals.queries import queue as cases
 from goals.queries.filters import Condition, Filter
-from orchestrations.spec.documents import storable
 from orchestrations.tenancy.access import Caller
 
 
@@ -44,7 +43,7 @@ class Listing:
 
     @classmethod
     def at(cls, query: QueryDict) -> "Listing":
-        typed = storable(query.get("q", "")).strip()
+        typed = query.get("q", "").strip()
         tab = TABS[0] if typed else BY_VIEW.get(query.get("view", ""), TABS[0])
         return cls(tab, typed, filters.conditions_in(query.lists()))
 

@@ -4,15 +4,12 @@ import secrets
 from dataclasses import dataclass
 
 from django import forms
-from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import render
-from django.urls import reverse
 from django.views.decorators.http import require_http_methods
-from django_htmx.http import HttpResponseClientRedirect
 
 from console.accounts.guard import PageRequest, signed_in
-from console.pages.responses import refused, refused_form
+from console.pages.responses import back_to, refused, refused_form
 from goals import engine
 from goals.kernel import commands as c
 from goals.kernel import customers, interruptions, merging
@@ -76,12 +73,11 @@ def _confirmation(request: PageRequest, view: GoalView, survivor: GoalView, stat
 
 
 def _merge(request: PageRequest, view: GoalView, update: u.Merge) -> HttpResponse:
-    """Carries the first parcel too, so that the page says what came of the merge and not only that it was asked for."""
+    """Merges the case and carries its first parcel, so that the page can say what came of the merge."""
     caller, details = request.caller, view.case.details
     command = c.Update(secrets.token_hex(16), update)  # a second press changes nothing, whatever its key
     done = engine.execute_on_case(caller, view.state.orchestration_id, details.key, command)
     carry(caller.workspace.pk, done.view.state.goal_id)
     if case_queries.case(caller, details.case_id).case.merge is None:
         return refused(UNDONE)
-    messages.success(request, f"Merged {details.key[:80]} into this case")
-    return HttpResponseClientRedirect(reverse("case", args=[update.into]))
+    return back_to(request, "case", f"Merged {details.key[:80]} into this case", update.into)

@@ -35,7 +35,7 @@ class RatingForm(forms.Form):
 @never_cache
 @require_http_methods(["GET", "HEAD", "POST"])
 def rate(request: HttpRequest, secret: str) -> HttpResponse:
-    """Shows nothing of the case, since the mail may have been passed on. Opening it records nothing."""
+    """Asks for a rating and records it. The page shows nothing of the case, since the mail may have been passed on."""
     form = RatingForm(posted(request), label_suffix="")
     if (case := rating_links.case_at(secret)) is None:
         return render(request, "cases/rate.html", status=404)

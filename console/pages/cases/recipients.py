@@ -109,7 +109,7 @@ class RecipientsForm(forms.Form):
     cc_before = forms.CharField(widget=forms.HiddenInput, required=False)
 
     def change(self, cc_now: tuple[str, ...]) -> u.SetDetails:
-        """Applies only what this person changed, so that whoever was put in copy meanwhile stays there."""
+        """Makes an update of only what this person changed, so that whoever was put in copy meanwhile stays there."""
         typed = self.cleaned_data
         before = typed["cc_before"].split(", ")
         kept = [address for address in cc_now if address in typed["cc"] or address not in before]

@@ -3,18 +3,15 @@
 import json
 
 from django import forms
-from django.contrib import messages
 from django.http import HttpResponse
-from django.urls import reverse
 from django.views.decorators.http import require_POST
-from django_htmx.http import HttpResponseClientRedirect
 
 from console.accounts.guard import PageRequest, signed_in
 from console.pages.changes.scripts import Opened
 from console.pages.forms import posted
 from console.pages.goals.names import clock_title, title_of
 from console.pages.phrases import plain, words
-from console.pages.responses import done, form_dialog, refused
+from console.pages.responses import back_to, done, form_dialog, refused
 from goals.changes import publishing
 from goals.changes.models import StoredScenario
 from goals.changes.scenarios import from_case, judging, keeping, playing
@@ -116,8 +113,7 @@ def _without_the_unplayed(stage: Stage, scenario: Scenario, *, is_new: bool) -> 
 
 
 def _open(request: PageRequest, stored: StoredScenario, message: str) -> HttpResponse:
-    messages.success(request, message)
-    return HttpResponseClientRedirect(reverse("scenario", args=[stored.orchestration.slug, stored.scenario_id]))
+    return back_to(request, "scenario", message, stored.orchestration.slug, stored.scenario_id)
 
 
 @signed_in(Role.ADMIN)
@@ -152,5 +148,4 @@ def untie(request: PageRequest, orchestration_id: str) -> HttpResponse:
 def delete(request: PageRequest, orchestration_id: str) -> HttpResponse:
     opened = Opened(request, orchestration_id)
     keeping.delete(request.caller, opened.row, opened.id)
-    messages.success(request, "The scenario is deleted.")
-    return HttpResponseClientRedirect(reverse("rehearse", args=[orchestration_id]))
+    return back_to(request, "rehearse", "The scenario is deleted.", orchestration_id)

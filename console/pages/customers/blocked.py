@@ -43,7 +43,7 @@ def delete(request: PageRequest) -> HttpResponse:
 
 
 def items(caller: Caller, kind: str) -> list[Item]:
-    """Gives one item for all of it, so that a flood of spam takes one line."""
+    """Gives Needs attention one item for all blocked mail, so that a flood of spam takes one line."""
     mails = blocked.all_of(caller.workspace)
     if (oldest := mails.last()) is None:
         return []

@@ -108,9 +108,8 @@ class ChatForm(SettingsForm):
 
     def __init__(self, data: Any, names: Sequence[str]) -> None:
         super().__init__(data, prefix="chat")
-        audience: Any = self.fields["audience"]
-        audience.choices = [("", "All notifications"), *((name, f"Only those for {name}") for name in names)]
-        audience.looks_required = True
+        set_choices(self, "audience", [("", "All notifications"), *((one, f"Only those for {one}") for one in names)])
+        self.fields["audience"].looks_required = True  # type: ignore[attr-defined]
 
 
 class NotificationMailForm(SettingsForm):

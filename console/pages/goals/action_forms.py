@@ -14,7 +14,7 @@ from goals.kernel import commands as c
 from goals.kernel import moves
 from goals.kernel.turn import Turn
 from orchestrations.spec.actions import ACTIONS
-from orchestrations.spec.documents import Json, storable
+from orchestrations.spec.documents import Json
 from orchestrations.spec.workflow import Step, item_in
 
 REASON_CHARS = 2_000
@@ -75,7 +75,7 @@ class ActionForm(forms.Form):
 
     def command(self, seen_updated_at_ms: int, key: str) -> c.Act:
         kind = c.Act if self.control.is_advertised else c.Intervene
-        reason = storable(self.cleaned_data.get("reason", "")) or None
+        reason = self.cleaned_data.get("reason") or None
         return kind(self.control.action.id, seen_updated_at_ms, key, reason, self.decision or None, self._value())
 
     def _value(self) -> Json:

@@ -9,13 +9,13 @@ from django.http import QueryDict
 from console.pages.forms import set_choices
 from console.pages.goals.names import node_title
 from console.pages.goals.why_short import blocker, short
+from console.pages.paging import PAGE_ROWS
 from goals.kernel import agenda
 from goals.kernel.state import GoalStatus, State
 from goals.queries import goal_list, goal_queries
 from orchestrations import library
 from orchestrations.tenancy.access import Caller
 
-PAGE_ROWS = 50
 _STATUSES = [
     ("", "Any status"),
     ("open", "Open"),

@@ -232,7 +232,7 @@ class _Teller:
         return self._say(now, "It goes on when that ends.", "info", "target")
 
     def _awaited(self, run: Run, step_id: str) -> str | None:
-        """Asks the services' gates, which know only the present."""
+        """Names what a step waits for at a service's gate. Gates know only the present, so a replay has none."""
         if not isinstance(self.view, GoalView) or self.frozen_at_ms:
             return None
         return outages.awaited(self.view.stored.keys.workspace_pk, run.steps[step_id])

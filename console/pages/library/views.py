@@ -27,14 +27,10 @@ from orchestrations.tenancy.actor import Role
 _ALREADY_HERE = "All that the file holds is already here, so nothing was added."
 
 
-def _query(request: PageRequest) -> str:
-    return documents.storable(request.GET.get("q", "").strip())
-
-
 @require_GET
 @signed_in()
 def orchestrations(request: PageRequest) -> HttpResponse:
-    workspace, query, archived = request.caller.workspace, _query(request), "archived" in request.GET
+    workspace, query, archived = request.caller.workspace, request.GET.get("q", "").strip(), "archived" in request.GET
     if answer := unchanged(request, version := listing.version(workspace)):
         return answer
     everything = library.all_of(workspace)
@@ -56,7 +52,7 @@ def orchestrations(request: PageRequest) -> HttpResponse:
 @require_GET
 @signed_in()
 def all_workflows(request: PageRequest) -> HttpResponse:
-    workspace, query = request.caller.workspace, _query(request)
+    workspace, query = request.caller.workspace, request.GET.get("q", "").strip()
     if answer := unchanged(request, version := listing.version(workspace)):
         return answer
     page = page_of(request, listing.matching_workflows(workspace, query))

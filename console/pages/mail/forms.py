@@ -9,7 +9,7 @@ from django.core.validators import RegexValidator
 from django.db import transaction
 
 from console.api.mail_providers import PROVIDERS
-from console.pages.forms import ONE_LINE, DurationField
+from console.pages.forms import ONE_LINE, DurationField, set_choices
 from goals import egress
 from goals.mail import mailboxes, servers
 from goals.mail.letters import plain_address
@@ -18,6 +18,7 @@ from orchestrations import library
 from orchestrations.tenancy import vault
 from orchestrations.tenancy.access import Caller
 
+_NO_DESK = "First publish an orchestration that has an inbox, such as the support example."
 _ACCOUNT = ("host", "port", "security", "username")
 
 
@@ -41,13 +42,9 @@ class MailboxForm(forms.Form):
         super().__init__(data, initial=columns | {"orchestration": box.orchestration_id})
         rows = library.all_of(box.workspace)
         choices = [(row.pk, row.name) for row in rows if row.pk == box.orchestration_id or mailboxes.makes_cases(row)]
-        self.fields["orchestration"] = forms.ChoiceField(
-            label="Opens cases in",
-            choices=choices,
-            help_text=""
-            if choices
-            else "First publish an orchestration that has an inbox, such as the support example.",
-        )
+        set_choices(self, "orchestration", choices)
+        if not choices:
+            self.fields["orchestration"].help_text = _NO_DESK
         self.order_fields([name for name in self.fields if name not in ("checks_dmarc", "enabled")])
         if box.is_known_to_check_dmarc:
             del self.fields["checks_dmarc"]

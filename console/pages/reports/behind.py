@@ -12,6 +12,7 @@ from django.views.decorators.http import require_safe
 
 from console.accounts.guard import PageRequest, signed_in
 from console.pages.cases.listing import place_in
+from console.pages.paging import PAGE_ROWS
 from console.pages.phrases import exact_usd
 from console.pages.reports.choosing import GROUPINGS, Choice
 from goals.kernel.state import END_STATUSES
@@ -25,7 +26,6 @@ from goals.reports.sources import Asked, Owner
 from orchestrations.spec.durations import format_duration
 from orchestrations.tenancy.access import Caller
 
-PAGE_ROWS = 50
 _TIMES_SHOWN = 3
 
 

@@ -7,10 +7,10 @@ from django import forms
 from console.pages.forms import ONE_LINE, DurationField, TextField, set_choices
 from console.pages.pairs import PairsField
 from console.pages.phrases import plain
-from console.pages.viewer import zone_names
 from goals.schedules.keeping import ScheduleSettings
 from goals.schedules.models import Schedule
 from orchestrations import library, limits, plans
+from orchestrations.spec.calendar import zone_names
 from orchestrations.spec.durations import SECOND_MS
 from orchestrations.spec.recurrence import Recurrence
 from orchestrations.tenancy.models import Workspace

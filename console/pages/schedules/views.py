@@ -1,14 +1,11 @@
 import json
 import secrets
 
-from django.contrib import messages
 from django.db.models import Max
 from django.http import HttpResponse
 from django.shortcuts import render
-from django.urls import reverse
 from django.utils import timezone
 from django.views.decorators.http import require_POST
-from django_htmx.http import HttpResponseClientRedirect
 
 from console.accounts.guard import PageRequest, signed_in
 from console.pages.forms import posted
@@ -26,7 +23,7 @@ from orchestrations.tenancy.actor import Role
 TIMES_SHOWN = 5
 
 
-@signed_in(Role.VIEWER)
+@signed_in()
 def index(request: PageRequest) -> HttpResponse:
     found = keeping.all_of(request.caller.workspace).select_related("workspace")
     page = page_of(request, found)
@@ -41,7 +38,7 @@ def index(request: PageRequest) -> HttpResponse:
     return render(request, "schedules/index.html", context)
 
 
-@signed_in(Role.VIEWER)
+@signed_in()
 def detail(request: PageRequest, schedule_id: str) -> HttpResponse:
     schedule = keeping.get(request.caller.workspace, schedule_id)
     page = page_of(request, history.of(schedule))
@@ -69,8 +66,7 @@ def create(request: PageRequest) -> HttpResponse:
     if form.is_valid():
         try:
             made = keeping.create(request.caller, form.settings())
-            messages.success(request, "The schedule is on")
-            return HttpResponseClientRedirect(reverse("schedule", args=[made.schedule_id]))
+            return back_to(request, "schedule", "The schedule is on", made.schedule_id)
         except Refusal as refusal:
             form.add_error(None, plain(refusal.detail))
     return form_dialog(request, form, "New schedule", "Create", wide=True)

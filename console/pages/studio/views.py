@@ -39,9 +39,7 @@ def orchestration(request: PageRequest, orchestration_id: str) -> HttpResponse:
 @signed_in()
 def workflow(request: PageRequest, automation_id: str) -> HttpResponse:
     sheet = WorkflowSheet(request.caller, automation_id)
-    origin = (
-        library.all_of(request.caller.workspace).filter(slug=documents.storable(request.GET.get("from", ""))).first()
-    )
+    origin = library.all_of(request.caller.workspace).filter(slug=request.GET.get("from", "")).first()
     back_url = origin and _node_url(origin.slug, request.GET.get("at", ""))
     return _page(request, sheet, {"origin": origin, "back_url": back_url})
 

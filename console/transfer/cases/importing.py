@@ -22,7 +22,7 @@ def import_cases(
     progress: Progress,
     shelf: Shelf,
 ) -> str:
-    """Returns what came of it, in words."""
+    """Imports the tickets and mails in some files, and says what came of it."""
     door = _door(slug, orchestration_id)
     with closing(sqlite3.connect("")) as scratch:  # SQLite deletes it, however the process ends
         run = Run(door, scratch, progress, shelf)

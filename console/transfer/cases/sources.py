@@ -34,7 +34,7 @@ class Source:
 
 
 def hold_cases(paths: Sequence[Path]) -> bool:
-    """Tells these from Tandem's definitions, which are JSON too."""
+    """Tells whether files hold tickets or mail, and not Tandem's definitions, which are JSON too."""
     if any(path.is_dir() or zipfile.is_zipfile(path) for path in paths):
         return True
     for source in each(paths, lambda _: None):

@@ -5,7 +5,6 @@ import re
 from dataclasses import dataclass
 from functools import cache, partial
 from statistics import mode
-from zoneinfo import available_timezones
 
 import holidays
 from django.utils import timezone
@@ -14,7 +13,7 @@ from console.pages.studio.forms import inputs
 from console.pages.studio.forms.offers import Offers
 from console.pages.studio.forms.parts import Control, Group, Part, Slot, row
 from orchestrations.editing import names
-from orchestrations.spec.calendar import WEEKDAYS, Calendar
+from orchestrations.spec.calendar import WEEKDAYS, Calendar, zone_names
 from orchestrations.spec.case_policy import ASSIGNEE, PRIORITIES, CasePolicy
 from orchestrations.spec.durations import DAY_MS, HOUR_MS, format_duration, parse_duration
 
@@ -51,7 +50,7 @@ def case(slot: Slot, offers: Offers) -> list[Part]:
 
 @cache
 def _zones() -> dict[str, str]:
-    return {name: name.replace("_", " ") for name in sorted(available_timezones())}
+    return {name: name.replace("_", " ") for name in sorted(zone_names())}
 
 
 @cache

@@ -56,7 +56,7 @@ class Slot:
             self._parent.clear()
 
     def put(self, value: Json) -> None:
-        """Sets it, or clears it for None."""
+        """Sets the slot's value, or clears the slot for None."""
         if value is None:
             self.clear()
         else:
