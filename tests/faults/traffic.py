@@ -103,6 +103,17 @@ class Traffic:
                 answer = self.api.post(f"/tasks/{task['task_id']}/complete", lease=task["lease"], output=output)
                 assert answer.status_code in (200, 409), answer.text
                 self.outputs[task["goal_id"]] += [output] if answer.status_code == 200 else []
+            self._do_some_together()
+
+    def _do_some_together(self):
+        tasks = self.api.do("/tasks/batch", claim={"lease_ms": 3_000, "wait_ms": 300, "count": 5})["tasks"]
+        completed = [
+            {"task_id": one["task_id"], "lease": one["lease"], "output": {"attempt": one["attempt"]}} for one in tasks
+        ]
+        results = self.api.do("/tasks/batch", completed=completed)["results"] if tasks else []
+        for task, sent, result in zip(tasks, completed, results, strict=True):
+            assert result.get("status") in (None, 409), result
+            self.outputs[task["goal_id"]] += [] if "status" in result else [sent["output"]]
 
     def check(self, some):
         """Returns how late each deadline fired. What is still under way gets time to finish."""
