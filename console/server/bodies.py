@@ -31,7 +31,7 @@ class ClientGone(Exception):
 
 
 async def read_body(scope: HTTPScope, receive: ASGIReceiveCallable, into: IO[bytes]) -> int:
-    """Returns the size, with the file rewound. Raises TimeoutError if the client falls silent."""
+    """Reads a body into a file, rewinds that, and returns the size. Raises TimeoutError if the client falls silent."""
     headers = dict(scope["headers"])
     media_type = headers.get(b"content-type", b"").partition(b";")[0].strip().lower()
     if media_type in UPLOAD_TYPES and UPLOAD_PATHS.fullmatch(scope["path"]):

@@ -46,7 +46,7 @@ class Bridge:
         return await asyncio.get_running_loop().run_in_executor(self._pool, self.respond_here, scope, body, size_bytes)
 
     async def call(self, function: Callable[[], _Result]) -> _Result:
-        """Runs it as a view would be run: on the pool, giving its database connection back afterwards."""
+        """Runs a function as a view would be run: on the pool, giving its database connection back afterwards."""
 
         def call_and_release() -> _Result:
             try:
@@ -57,7 +57,7 @@ class Bridge:
         return await asyncio.get_running_loop().run_in_executor(self._pool, call_and_release)
 
     async def send_pieces(self, pieces: Pieces, receive: ASGIReceiveCallable, send: ASGISendCallable) -> None:
-        """Holds one piece at a time. If one cannot be read, it breaks off short of the length that it stated."""
+        """Sends a file one piece at a time. If one cannot be read, it breaks off short of the stated length."""
         remaining = iter(pieces)
         disconnect = asyncio.ensure_future(receive())
         try:

@@ -17,7 +17,7 @@ def are_busy() -> bool:
 
 
 class Crews(bootsteps.StartStopStep):
-    """Belongs to the worker and not to its consumer, so that due work goes on while the broker is away."""
+    """Starts and stops the crews with the worker, not its consumer, so due work goes on while the broker is away."""
 
     def start(self, parent: Any) -> None:
         from goals import tasks  # Celery loads this step before Django is set up

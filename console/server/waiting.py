@@ -36,7 +36,7 @@ class _Wait:
         self.woken.set()
 
     async def sleep(self, at_most_s: float) -> bool:
-        """Waits, and tells whether it was woken."""
+        """Waits for a wake, and tells whether one came in time."""
         with suppress(TimeoutError):
             async with asyncio.timeout(at_most_s):
                 await self.woken.wait()

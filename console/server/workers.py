@@ -55,7 +55,7 @@ class EmbeddedWorkers:
             thread.start()
 
     def stop(self) -> bool:
-        """Stops them, and returns whether the running tasks finished in time. Their leases cover those that did not."""
+        """Stops the workers and beat, and returns whether running tasks finished in time. Leases cover the others."""
         self._stopping = True
         self._beat.stop()
         # As Celery's signal handler does: each worker then stops on its own thread, which alone may use its broker.

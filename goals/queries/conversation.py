@@ -73,9 +73,9 @@ def names(view: GoalView) -> dict[str, str]:
     return copied | {address: name for address, name in own.items() if name}
 
 
-def outcome_under(view: GoalView, key: str) -> Outcome | None:
-    """Finds what came of the update that was made with this idempotency key, if one was."""
-    receipt = reading.receipt(view.case.details.case_id, IdempotencyKey("updates", key, ""))
+def outcome_under(view: GoalView, key: str, route: str = "updates") -> Outcome | None:
+    """Finds what came of the update, or the event, that was sent with this idempotency key, if one was."""
+    receipt = reading.receipt(view.case.details.case_id, IdempotencyKey(route, key, ""))
     return receipt.outcome if receipt else None
 
 

@@ -119,7 +119,8 @@ def test_the_form_starts_one_goal_and_never_writes_into_an_existing_case(api, co
 
     case = api.case(desk(), "ticket-1")
     url = f"/orchestrations/{case.address['orchestration_id']}/start"
-    assert admin.post(url, {"once": "a", "key": "ticket-1", "text": "Hi"}).url == f"/cases/{case.record()['case_id']}"
+    first, second = (admin.post(url, {"once": "a", "key": "ticket-1", "text": "Hi"}) for _ in range(2))
+    assert first.url == second.url == f"/cases/{case.record()['case_id']}"
     assert "has this key already" in text_of(admin.post(url, {"once": "b", "key": "ticket-1", "text": "Oops"}), 422)
     assert len(case.messages()) == 1
 

@@ -1,4 +1,5 @@
 import csv
+import json
 
 import pytest
 from django.db import connection
@@ -116,6 +117,15 @@ def test_a_name_stays_text_in_pages_mail_headers_and_csv(api, console_as, smtp, 
     (sent,) = smtp.received
     assert (sent.message["To"], sent.message["Bcc"]) == ("anna@example.com", None)
     assert sent.message["Subject"] == f"Re: For {HOSTILE} Bcc: eve@example.com"
+
+
+def test_notes_that_are_only_put_on_separate_lines_are_saved(api, console_as):
+    api.do("/customers", address="anna@example.com", notes="Pays late. Prefers mail.")
+    before = json.dumps({"name": "", "notes": "Pays late. Prefers mail.", "values": {}})
+
+    console_as("operator").post(f"{anna(api)}/edit", {"before": before, "notes": "Pays late.\r\nPrefers mail."})
+
+    assert api.get(anna(api))["customer"]["notes"] == "Pays late.\nPrefers mail."
 
 
 def test_a_customers_page_takes_the_same_queries_for_any_number_of_cases_and_walks_their_index(api, console_as):

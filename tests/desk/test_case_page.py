@@ -182,6 +182,21 @@ def test_editing_the_details_leaves_alone_what_someone_else_changed_meanwhile(ap
     assert record["fields"] == {"order": 2, "plan": "Pro", "seats": True}
 
 
+def test_an_edit_of_line_breaks_alone_is_saved_and_a_browsers_own_are_no_edit(api, maya):
+    case = api.case(SILENT)
+    case.say("Help", subject="Late\nparcel")
+    ok(case.update("set", summary="One. Two.\n"))
+
+    def save(summary):
+        opened_at = cursor_of(case)
+        maya.post(f"{path_of(case)}/details", generation=1, cursor=opened_at, subject="Lateparcel", summary=summary)
+        return cursor_of(case) - opened_at
+
+    assert save("One. Two.\r\n") == 0
+    assert save("One.\r\nTwo.") == 1
+    assert (case.record()["subject"], case.record()["summary"]) == ("Late\nparcel", "One.\nTwo.")
+
+
 def test_a_long_conversation_pages_backwards_across_generations(api, maya):
     case = api.case(SILENT)
     for seq in range(1, 61):

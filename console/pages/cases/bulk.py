@@ -53,10 +53,9 @@ def change_many(request: PageRequest) -> HttpResponse:
     views = case_queries.views(caller, case_queries.all_of(caller.workspace).filter(case_id__in=chosen))
     problems = []
     for view in views:
+        command = c.Update(secrets.token_hex(16), updates[0], then=tuple(updates[1:]))
         try:
-            for update in updates:
-                command = c.Update(secrets.token_hex(16), update)
-                engine.execute_on_case(caller, view.state.orchestration_id, view.case.details.key, command)
+            engine.execute_on_case(caller, view.state.orchestration_id, view.case.details.key, command)
         except Refusal as refusal:
             problems.append(f"{view.case.details.key}: {plain(refusal.detail)}")
     if problems:

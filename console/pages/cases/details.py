@@ -8,6 +8,7 @@ from django.http import HttpResponse
 from django.views.decorators.http import require_http_methods
 
 from console.accounts.guard import PageRequest, signed_in
+from console.pages.edits import changed_fields, changed_text
 from console.pages.forms import TextField, posted
 from console.pages.pairs import PairsField
 from console.pages.responses import done, form_dialog
@@ -17,7 +18,6 @@ from goals.queries import case_queries
 from goals.queries.goal_queries import GoalView
 from orchestrations import limits
 from orchestrations.spec import updates as u
-from orchestrations.spec.documents import digest
 
 
 class DetailsForm(forms.Form):
@@ -37,7 +37,7 @@ def details(request: PageRequest, case_id: str) -> HttpResponse:
         return form_dialog(request, form, "Edit the case", "Save", wide=True)
     typed = form.cleaned_data
     opened_on = case_queries.case(request.caller, case_id, typed["generation"])
-    if command := _changes(_details_of(opened_on.at(typed["cursor"])), typed):
+    if command := _changes(_details_of(opened_on.at(typed["cursor"])), form):
         engine.execute_on_case(request.caller, view.state.orchestration_id, view.case.details.key, command)
     return done("Saved")
 
@@ -53,9 +53,10 @@ def _details_of(view: GoalView) -> dict[str, Any]:
     }
 
 
-def _changes(before: dict[str, Any], typed: dict[str, Any]) -> c.Update | None:
-    """Makes an update of only what differs from the form as it was opened, so that nobody else's change is undone."""
-    texts = {name: typed[name] for name in ("subject", "summary") if typed[name].split() != before[name].split()}
-    was, now = before["values"], typed["values"]
-    fields = {name: now.get(name) for name in was | now if digest(now.get(name)) != digest(was.get(name))}
-    return c.Update(secrets.token_hex(16), u.SetDetails(fields=fields or None, **texts)) if texts or fields else None
+def _changes(before: dict[str, Any], form: DetailsForm) -> c.Update | None:
+    change = u.SetDetails(
+        subject=changed_text(form, "subject", before["subject"]),
+        summary=changed_text(form, "summary", before["summary"]),
+        fields=changed_fields(before["values"], form.cleaned_data["values"]),
+    )
+    return c.Update(secrets.token_hex(16), change) if change.model_dump(exclude_none=True) else None

@@ -1,18 +1,16 @@
 """New case: a person writes to a customer first."""
 
 from django import forms
-from django.contrib import messages
 from django.http import HttpResponse, QueryDict
-from django.urls import reverse
 from django.views.decorators.http import require_http_methods
-from django_htmx.http import HttpResponseClientRedirect, trigger_client_event
+from django_htmx.http import trigger_client_event
 
 from console.accounts.guard import PageRequest, signed_in
 from console.pages.cases import recipients
 from console.pages.cases.updates import MessageField
 from console.pages.cases.writing import signature_in
 from console.pages.forms import ONE_LINE, posted, set_choices
-from console.pages.responses import form_dialog, refused
+from console.pages.responses import back_to, form_dialog, refused
 from goals.desk import opening
 from goals.kernel.refusals import StateConflict
 from goals.mail import servers
@@ -66,7 +64,4 @@ def new_case(request: PageRequest) -> HttpResponse:
         view, _ = opening.open_case(caller, typed["orchestration"], typed["once"], first)
     except StateConflict:
         return trigger_client_event(refused(ALREADY_OPENED), "case:opened")
-    messages.success(request, "Case opened")
-    return trigger_client_event(
-        HttpResponseClientRedirect(reverse("case", args=[view.case.details.case_id])), "case:opened"
-    )
+    return trigger_client_event(back_to(request, "case", "Case opened", view.case.details.case_id), "case:opened")

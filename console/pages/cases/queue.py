@@ -30,7 +30,6 @@ from goals.queries.goal_queries import GoalView
 from goals.store import labels
 from orchestrations.spec import updates as u
 from orchestrations.spec.case_policy import PRIORITIES
-from orchestrations.spec.documents import storable
 from orchestrations.tenancy import members
 from orchestrations.tenancy.access import Caller
 from orchestrations.tenancy.actor import Role, name_key
@@ -93,7 +92,7 @@ def _context(
     rows = [_row(view, previews, whose, teams) for view in page.cases]
 
     def link_to(tab: Tab) -> tuple[str, str, bool, str]:
-        """Keeps a filter that is not saved. It is counted only in the view at hand, since it may be slow in another."""
+        """Links to a view, with any unsaved filter. That is counted only here, since it may be slow elsewhere."""
         there = (listing.unfiltered if saved_as else listing).in_view(tab)
         if there.conditions:
             count = filtering.count(caller, there) if there == listing else ""
@@ -146,7 +145,7 @@ def _row(view: GoalView, previews: dict[int, cases.Preview], whose: dict[int, Cu
 
 def _is_new_desk(caller: Caller) -> bool:
     """Tells whether this is an admin whose workspace holds no case at all."""
-    return caller.actor.at_least(Role.ADMIN) and not (case_queries.all_of(caller.workspace).exists())
+    return caller.actor.at_least(Role.ADMIN) and not case_queries.all_of(caller.workspace).exists()
 
 
 @require_safe
@@ -165,6 +164,6 @@ def next_case(request: PageRequest) -> HttpResponse:
 @signed_in()
 def gone(request: PageRequest) -> HttpResponse:
     """Tells a browser which of the cases that it keeps unsent text for have been erased."""
-    asked = {storable(text) for text in request.GET.getlist("case")}
+    asked = set(request.GET.getlist("case"))
     kept = case_queries.all_of(request.caller.workspace).filter(case_id__in=asked).values_list("case_id", flat=True)
     return JsonResponse({"gone": sorted(asked - set(kept))})

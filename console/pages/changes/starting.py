@@ -14,7 +14,7 @@ from console.pages.phrases import plain
 from goals import engine
 from goals.kernel import commands as c
 from goals.kernel.refusals import InvalidRequest, StateConflict
-from goals.queries import case_queries
+from goals.queries import case_queries, conversation
 from orchestrations import library, limits, plans
 from orchestrations.errors import Refusal
 from orchestrations.models import Orchestration
@@ -46,7 +46,8 @@ class CaseForm(StartForm):
 
     def start(self, caller: Caller, row: Orchestration) -> engine.Committed:
         asked = self.cleaned_data
-        if case_queries.cases(caller, 1, orchestration_id=row.slug, key=asked["key"]):
+        existing = case_queries.cases(caller, 1, orchestration_id=row.slug, key=asked["key"])
+        if existing and not conversation.outcome_under(existing[0], asked["once"], "events"):  # else a second press
             raise StateConflict("A case has this key already, and the message would join it. Choose another key.")
         event = c.Receive(
             asked["once"], author=asked["author"] or None, text=asked["text"], subject=asked["subject"] or None

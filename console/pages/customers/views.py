@@ -11,7 +11,9 @@ from django_htmx.http import HttpResponseClientRedirect
 from console.accounts.guard import PageRequest, signed_in
 from console.pages.cases.recipients import AddressField
 from console.pages.cases.standing import standing_of
+from console.pages.edits import changed_fields, changed_text
 from console.pages.forms import TextField, posted
+from console.pages.paging import PAGE_ROWS
 from console.pages.pairs import PairsField
 from console.pages.phrases import counted
 from console.pages.responses import back_to, done, form_dialog, page_or_partial
@@ -21,10 +23,8 @@ from goals.queries import case_queries
 from goals.queries import queue as cases
 from goals.retention.customer_erasure import erase_customer
 from orchestrations import limits
-from orchestrations.spec.documents import Json, digest, storable
 from orchestrations.tenancy.actor import Role
 
-PAGE_ROWS = 50
 COUNTED = 1_000
 
 
@@ -48,22 +48,16 @@ class CustomerForm(forms.Form):
         raise forms.ValidationError("Open the form again.")
 
     def changes(self) -> customers.Changes:
-        """Applies only what this person changed, so that nobody else's change is undone."""
-        typed, before = self.cleaned_data, self.cleaned_data["before"]
-        was, now = before["values"], typed["values"]
-        name, notes = (
-            None if typed[part].split() == before[part].split() else typed[part] for part in ("name", "notes")
-        )
-        fields: dict[str, Json] = {
-            key: now.get(key) for key in was | now if digest(now.get(key)) != digest(was.get(key))
-        }
+        before = self.cleaned_data["before"]
+        name, notes = (changed_text(self, part, before[part]) for part in ("name", "notes"))
+        fields = changed_fields(before["values"], self.cleaned_data["values"])
         return customers.Changes(name, fields, notes, expected_notes=before["notes"])
 
 
 @require_safe
 @signed_in()
 def index(request: PageRequest) -> HttpResponse:
-    q, after = (storable(request.GET.get(name, "")).strip() for name in ("q", "after"))
+    q, after = (request.GET.get(name, "").strip() for name in ("q", "after"))
     only_blocked = "blocked" in request.GET
     found = customers.matching(request.caller.workspace, q=q, blocked=only_blocked or None, after=after)
     rows = list(found.defer("fields", "notes")[: PAGE_ROWS + 1])
@@ -81,7 +75,7 @@ def index(request: PageRequest) -> HttpResponse:
 @require_safe
 @signed_in()
 def customer(request: PageRequest, customer_id: str) -> HttpResponse:
-    caller, after = request.caller, storable(request.GET.get("after", ""))
+    caller, after = request.caller, request.GET.get("after", "")
     found = customers.get(caller.workspace, customer_id)
     views = case_queries.views(caller, customers.cases_of(caller.workspace, found, after)[: PAGE_ROWS + 1])
     previews = cases.previews(shown := views[:PAGE_ROWS])

@@ -8,9 +8,12 @@ from pathlib import Path
 from console.transfer.cases import mbox, sources, zendesk
 from console.transfer.cases.run import Run
 from console.transfer.outcome import CannotTransfer, Progress, Shelf
-from orchestrations import plans
+from goals.queries import queue
+from orchestrations import library
 from orchestrations.models import Orchestration
 from orchestrations.tenancy import audit
+from orchestrations.tenancy.access import Caller
+from orchestrations.tenancy.actor import ENGINE
 from orchestrations.tenancy.models import Workspace
 
 
@@ -49,12 +52,10 @@ def _door(slug: str, orchestration_id: str | None) -> Orchestration:
     workspace = Workspace.objects.filter(slug=slug).first()
     if workspace is None:
         raise CannotTransfer(f"There is no workspace `{slug}`. `create_token` makes one.")
-    published = Orchestration.objects.filter(workspace=workspace, archived=False, latest_version__gt=0)
-    desks = {one.slug: one for one in published if plans.published(one.pk, one.latest_version).graph.case}
+    desks = queue.desks(Caller(workspace, ENGINE))
     if not desks:
         raise CannotTransfer(f"`{slug}` has no published orchestration that makes cases. Publish one first.")
     chosen = orchestration_id or (next(iter(desks)) if len(desks) == 1 else None)
     if chosen is None or chosen not in desks:
         raise CannotTransfer(f"Pass --orchestration with one that makes cases: {', '.join(sorted(desks))}.")
-    found: Orchestration = desks[chosen]
-    return found
+    return library.get(workspace, chosen)

@@ -41,7 +41,7 @@ _TOO_LARGE = (
 
 
 class Tickets:
-    """Indexes all files first, since a comment names its author by an id that any later record may explain."""
+    """Imports tickets. It indexes all files first, since any later record may explain the id of a comment's author."""
 
     def __init__(self, run: Run) -> None:
         self.run, self.scratch, self.total = run, run.scratch, 0
