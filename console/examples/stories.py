@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from console.examples.stage import Goal, Story, Ticket
-from goals import customers, engine
+from goals import engine
+from goals.desk import customers
 from goals.kernel import commands as c
 from orchestrations.spec import updates as u
 from orchestrations.tenancy.access import Caller
