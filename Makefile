@@ -45,7 +45,7 @@ peers: .venv/installed .venv/peers/installed system-programs
 screenshots: .venv/installed system-programs
 	$(BIN)/python -m tests.screenshots $(ONLY)
 
-# Once a format is released its files stay as they are: only a new format gets new ones.
+# Writes the unreleased format's histories. For its release, pass DATABASES=1 to keep a database of each kind too.
 histories: .venv/installed
 	$(BIN)/python -m tests.histories make
 

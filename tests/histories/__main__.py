@@ -24,7 +24,7 @@ django.setup()
 from tests.histories import checking, making  # noqa: E402
 
 if sys.argv[1] == "make":
-    print(f"Wrote {making.make()}")
+    print("Wrote", making.make(with_databases=bool(os.environ.get("DATABASES"))))
 else:
     checking.load(Path(sys.argv[2], sys.argv[3]))
     checking.check(Path(sys.argv[2]), *map(int, sys.argv[4:]))

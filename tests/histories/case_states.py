@@ -22,7 +22,7 @@ def fill(api, pass_time, smtp):
     _refunds(api)
 
 
-def _seen(case):
+def seen(case):
     return {"seen_seq": case.record()["last_seq"]}
 
 
@@ -42,13 +42,13 @@ def _updates(api, desk):
     ok(case.update("set", priority="low"))
     ok(case.update("take_over"))
     case.say("Is a person there?")
-    ok(case.update("reply", text="Yes", **_seen(case)))
+    ok(case.update("reply", text="Yes", **seen(case)))
     case.say("Thanks")
-    ok(case.update("dismiss", **_seen(case)))
+    ok(case.update("dismiss", **seen(case)))
     ok(case.update("hand_back"))
-    ok(case.update("close", reason="solved", **_seen(case)))
+    ok(case.update("close", reason="solved", **seen(case)))
     case.say("One more thing")
-    ok(case.update("close", **_seen(case)))
+    ok(case.update("close", **seen(case)))
 
     held = api.case(desk, "taken over with a message unanswered")
     held.say("Hello")
@@ -69,7 +69,7 @@ def _overtaken(api):
 
     interrupted("overtaken by the customer", lambda case: case.say("Never mind"))
     interrupted("overtaken three times", lambda case: case.say("And another thing"), 3).say("And a fourth")
-    interrupted("overtaken by a reply", lambda case: ok(case.update("reply", text="Here", **_seen(case))))
+    interrupted("overtaken by a reply", lambda case: ok(case.update("reply", text="Here", **seen(case))))
     interrupted("overtaken by a take-over", lambda case: ok(case.update("take_over")))
 
 
@@ -113,7 +113,7 @@ def _mailed(api, pass_time, smtp, desk):
     send_due_replies()
     unsent_again = answered("waiting", "550 Mailbox locked")
     deferred = answered("deferred", "451 Try later")
-    ok(deferred.update("reply", text="This one waits its turn", **_seen(deferred)))
+    ok(deferred.update("reply", text="This one waits its turn", **seen(deferred)))
     resend(unsent_again)
     door.send(mail(*multipart("mixed", part("No id"), attached(PNG, "image/png")), message_id=None))
 

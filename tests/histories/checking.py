@@ -31,7 +31,7 @@ from tests import histories
 from tests.histories import recording
 from tests.support.smtp import SmtpServer
 
-# An inbox's timeout stands still while a person holds the case, so only its idle end is due.
+# Since format 1, an inbox's timeout stands still while a person holds the case, so only its idle end is due.
 _DUE_UNDER_LATER_RULES = {"taken over while its inbox counts": "timer at 1775559660000"}
 _ANSWERS = {
     "resume": (None, None),
@@ -62,20 +62,20 @@ def load(path):
 def check(folder, at_ms=0):
     """Checks the database as of the moment at which the history stopped, and then runs it on from `at_ms`.
 
-    If that is no later, each goal must also end as it did then.
+    If that is no later, the API must also answer, and each goal end, as it did then.
     """
     expected = json.loads((folder / histories.EXPECTED).read_text())
     stopped_at_ms = expected["stopped_at_ms"]
     with time_machine.travel((stopped_at_ms + 0.5) / 1000, tick=False) as traveller:
         _verify()
-        for goal in expected["goals"].values():
+        for goal in expected["goals"].values() if folder in histories.folders(1) else ():
             goal["due"] = _DUE_UNDER_LATER_RULES.get(goal["is"], goal["due"])
         _require_same(expected["goals"], found := observed())
         assert found.keys() == expected["goals"].keys()
-        if (folder / histories.ANSWERS).exists():
+        if at_ms <= stopped_at_ms and (folder / histories.ANSWERS).exists():
             answers = json.loads(gzip.decompress((folder / histories.ANSWERS).read_bytes()))
             api = recording.connect(answers["token"])
-            _require_same(answers["read"], recording.read_all(api))
+            _require_same(answers["read"], recording.read(api, answers["read"]))
             for call, *pair in zip(
                 answers["calls"], answers["repeats"], recording.ask_again(api, answers["calls"]), strict=True
             ):
@@ -107,14 +107,14 @@ def _verify():
         assert (differences := verify.differences(workspace_pk, goal_id)) == [], (goal_id, differences)
 
 
-def _admin():
+def admin():
     return access.caller_for(access.find_member(histories.WORKSPACE, "ada"))
 
 
 def observed():
     """Only what the API promises, so that no later release has a reason to see it otherwise."""
     found = {}
-    for view in goal_queries.views(_admin(), Goal.objects.order_by("pk")):
+    for view in goal_queries.views(admin(), Goal.objects.order_by("pk")):
         past = [view.at(cursor).state for cursor in range(view.stored.retained_from_cursor, view.state.cursor + 1)]
         stays = groupby(past, lambda state: f"{state.status} at {state.node_id}")
         rows = Due.objects.filter(goal=view.stored.keys.goal_pk).exclude(kind="retry").order_by("kind", "number")
@@ -137,6 +137,13 @@ def fire_timers(traveller, until_ms):
     traveller.move_to((until_ms + 0.5) / 1000)
 
 
+def pass_word():
+    """Tells each child, parent and survivor what another goal has for it."""
+    while due := Due.objects.filter(kind__in=("child", "parent", "merge")).order_by("at_ms", "pk").first():
+        assert due.failures == 0, due.goal.fault
+        tasks.KINDS[due.kind](due.goal_pk, due.number)
+
+
 def finish(traveller):
     """Plays every worker and every person, and waits only when none has anything to do. Returns how each goal ended."""
     with mail_server(recording.connect(access.issue_token(access.find_member(histories.WORKSPACE, "ada")))):
@@ -144,9 +151,11 @@ def finish(traveller):
 
 
 def _finish(traveller):
-    caller, tried = _admin(), set()
+    caller, tried = admin(), set()
+    stored = set(Goal.objects.values_list("goal_id", flat=True))  # any that starts later has a new id each time
     for _ in range(100):
         fire_timers(traveller, now_ms())
+        pass_word()
         for due in list(Due.objects.filter(kind="reply")):
             tasks.mail_reply(due.goal_pk, due.number)
         views = goal_queries.views(caller, Goal.objects.order_by("pk"))
@@ -157,7 +166,7 @@ def _finish(traveller):
     unfinished = Goal.objects.filter(~Q(attention_since_ms=None) | Q(status__in=("active", "waiting", "paused")))
     assert not unfinished.exists(), list(unfinished.values_list("title", "status", "node_id", "needs"))
     assert not Due.objects.exclude(goal=NO_GOAL).exists()
-    return {view.state.goal_id: view.state.status for view in views}
+    return {view.state.goal_id: view.state.status for view in views if view.state.goal_id in stored}
 
 
 def _help(caller, view, tried):

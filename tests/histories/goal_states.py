@@ -97,6 +97,12 @@ def _recovered(api):
         doubted = failing(f"its effect met {decision}", acts=True, output_schema={"type": "object"})
         report(doubted, "complete", output="not an object")
         ok(doubted.act("effect", decision=decision, payload={} if decision == "it_happened" else None))
+    job, after = d.task("job", "corrected", retry_policy=ONCE), d.task("next", after=["job"])
+    passing = f"{report(_start(api, 'corrected', d.one_run(job, after)))}/tasks/job/continue"
+    for output in ("wrong", "right"):
+        api.do(passing, output=output)
+    report(cleared := failing("its effect was ruled out", acts=True, idempotent=True))
+    ok(cleared.act("effect", decision="did_not_happen"))
     for objective in ("being undone", "undone"):
         charge = d.task("charge", acts=True, undo={"kind": "task", "queue": "undo", "input": "{{ steps.charge }}"})
         undone = failing(objective, charge)
@@ -130,7 +136,8 @@ def _styles(api):
     camel = {"nodeId": "nap", "dependsOn": ["review"], "wait": {"kind": "timer", "delayMs": HOUR}}
     review = d.step("review", ["draft"], gate=gate | {"expiry_policy": expiry})
     contract = d.task("last", after=["nap"], join="any", output_contract={"kind": "json", "schema": {"type": "object"}})
-    about = {name: {"kept": True} for name in ("schedule", "knowledge", "metadata", "scope_policy", "handoff_config")}
+    about = {name: {"kept": True} for name in ("knowledge", "metadata", "scope_policy", "handoff_config")}
+    about |= {"schedule": {"type": "cron", "cron_expression": "0 9 * * MON", "timezone": "UTC"}}
     about |= {"agents": [{"agent_id": "writer"}], "execution": {"max_parallel_agents": 1}, "creator_id": "tandem"}
     about |= {"workspace_root": "/srv", "output_targets": ["out.md"], "watch_conditions": []}
     node = {"node_id": "work", "kind": "workflow", "allowed_transition_keys": ["finished"]}

@@ -22,11 +22,12 @@ from orchestrations.spec import formats
 from orchestrations.tenancy import access
 from orchestrations.tenancy.actor import Role
 from tests import histories
-from tests.histories import case_states, checking, goal_states, recording, shapes, states
+from tests.histories import case_states, checking, desk_states, family_states, goal_states, recording, shapes, states
 from tests.support.programs import Postgres
 
 
-def make():
+def make(*, with_databases=False):
+    """Databases hold the migrations as they are today, so they are for a release. An export holds none."""
     if formats.FORMAT in histories.RELEASED:
         sys.exit(f"Format {formats.FORMAT} is released, so its folder is never written again.")
     prepare_database()
@@ -39,14 +40,18 @@ def make():
         missing = {kind.__struct_config__.tag for kind in events.KINDS} - held
         assert not missing, f"Add states that have these events: {sorted(missing)}"
         expected = {"stopped_at_ms": now_ms(), "goals": checking.observed()}
-        _store(draft)
+        exporting.export(histories.WORKSPACE, draft / histories.EXPORT, lambda _: None)
+        if with_databases:
+            _store_on_sqlite(draft)
         api = recording.connect(token)
         answers = {"token": token, "calls": calls, "read": recording.read_all(api), "repeats": _repeats(api, calls)}
         expected["endings"] = checking.finish(traveller)
-    _store_on_postgres(draft)
+    if with_databases:
+        _store_on_postgres(draft)
     (draft / histories.EXPECTED).write_text(json.dumps(expected, indent=1) + "\n")
     (draft / histories.ANSWERS).write_bytes(gzip.compress(json.dumps(answers).encode(), mtime=0))
-    return shutil.copytree(draft, histories.folder_of(formats.FORMAT), dirs_exist_ok=True)
+    shutil.rmtree(folder := histories.folder_of(formats.FORMAT), ignore_errors=True)
+    return shutil.copytree(draft, folder)
 
 
 def _fill(pass_time):
@@ -58,6 +63,8 @@ def _fill(pass_time):
     goal_states.fill_long_ago(api, pass_time)
     with checking.mail_server(api) as smtp:
         case_states.fill(api, pass_time, smtp)
+    desk_states.fill(api)
+    family_states.fill(api, pass_time)
     states.fill_lately(api, pass_time)
     goal_states.fill(api)
     return token, recorder.calls
@@ -75,13 +82,12 @@ def _repeats(api, calls):
     return repeats
 
 
-def _store(folder):
+def _store_on_sqlite(folder):
     copy = settings.DATA_DIR / "copy.sqlite3"
     backups.copy_sqlite(copy)
     with closing(sqlite3.connect(copy)) as database:
         database.execute("VACUUM")
     (folder / histories.DATABASE).write_bytes(gzip.compress(copy.read_bytes(), mtime=0))
-    exporting.export(histories.WORKSPACE, folder / histories.EXPORT, lambda _: None)
 
 
 def _store_on_postgres(folder):

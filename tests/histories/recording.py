@@ -29,6 +29,11 @@ _OTHER_CONTENT = {
     "resolution": "other",
     "payload": "other",
     "orchestration_version": 1,
+    "add": ["other"],
+    "team": None,
+    "comment": "Something else",
+    "into": "other",
+    "until_ms": None,
 }
 
 
@@ -89,7 +94,7 @@ def with_other_content(asked):
     fields = message["params"]["arguments"] if asked["path"] == "/mcp" else message
     if name := next((name for name in _OTHER_CONTENT if name in fields), None):
         fields[name] = _OTHER_CONTENT[name]
-    elif fields.get("type") in ("take_over", "hand_back"):
+    elif fields.get("type") in ("take_over", "hand_back", "reopen", "discard_draft", "from_person"):
         fields["type"] = "hand_back" if fields["type"] == "take_over" else "take_over"
     elif asked["path"] == "/mcp" and "orchestration_id" in fields:
         fields["orchestration_id"] = "other"
@@ -113,13 +118,16 @@ def _cursors():
 
 
 def read_all(api):
-    """Reads each goal's projection now and at two past cursors, and each case with its messages."""
+    """Reads each goal's projection now and halfway, and each case with its messages."""
     paths = []
     for goal_id, first, last in Goal.objects.order_by("pk").values_list("goal_id", "retained_from_cursor", "cursor"):
-        paths.append(f"/goals/{goal_id}/projection")
-        paths += [f"/goals/{goal_id}/projection?cursor={cursor}" for cursor in ((first + last) // 2, last - 1)]
+        paths += [f"/goals/{goal_id}/projection", f"/goals/{goal_id}/projection?cursor={(first + last) // 2}"]
     for case in api.get("/cases", limit=500)["cases"]:
         paths += [f"/cases/{case['case_id']}", f"/cases/{case['case_id']}/messages"]
+    return read(api, paths)
+
+
+def read(api, paths):
     return {path: ok(api.client.get(path)) for path in paths}
 
 

@@ -1,6 +1,5 @@
 import gzip
-import sqlite3
-from contextlib import closing
+import json
 
 import pytest
 
@@ -43,16 +42,27 @@ def test_a_stored_history_opens_verifies_replays_answers_repeats_and_ends(reques
     assert result.returncode == 0, result.stderr[-5000:]
 
 
-@pytest.mark.parametrize("number", histories.RELEASED)
-def test_the_histories_of_a_released_format_hold_every_kind_of_its_events(number, tmp_path):
-    held = set()
+def exported(number, table):
     for folder in histories.folders(number):
-        (copy := tmp_path / folder.name).write_bytes(gzip.decompress((folder / histories.DATABASE).read_bytes()))
-        with closing(sqlite3.connect(copy)) as database:
-            held |= {name for (name,) in database.execute("SELECT name FROM goals_event")}
+        with gzip.open(folder / histories.EXPORT) as lines:
+            yield from (line["row"] for line in map(json.loads, lines) if line.get("table") == table)
 
-    assert len(held) == histories.RELEASED[number]
-    assert number < formats.FORMAT or held == {kind.__struct_config__.tag for kind in events.KINDS}
+
+@pytest.mark.parametrize("number", range(1, formats.FORMAT + 1))
+def test_the_histories_of_a_format_hold_every_kind_of_its_events(number):
+    held = {row["name"] for row in exported(number, "goals.event")}
+
+    if number in histories.RELEASED:
+        assert len(held) == histories.RELEASED[number]
+    if number == formats.FORMAT:
+        assert held == {kind.__struct_config__.tag for kind in events.KINDS}, "Add a state, and run `make histories`."
+
+
+@pytest.mark.parametrize("number", histories.RELEASED)
+def test_a_released_format_keeps_a_database_of_each_kind(number):
+    files = {file.name for folder in histories.folders(number) for file in folder.iterdir()}
+
+    assert {histories.DATABASE, histories.POSTGRES_BACKUP} <= files
 
 
 def test_every_earlier_format_is_a_released_one():

@@ -21,7 +21,7 @@ from tests.histories import shapes
 from tests.support import definitions as d
 
 
-@pytest.mark.parametrize("number", range(1, formats.FORMAT))
+@pytest.mark.parametrize("number", range(1, formats.FORMAT + 1))
 def test_no_stored_name_field_or_default_changes_without_an_upgrade(number):
     released = json.loads((shapes.FOLDER / f"format-{number}.json").read_text())
     upgrade = partial(formats.upgrade, written_in=number)
