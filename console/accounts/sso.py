@@ -51,15 +51,18 @@ def unlink(user: User) -> None:
 @never_cache
 @require_POST
 def start(request: HttpRequest, provider_id: str) -> HttpResponse:
-    """Sends the visitor to the provider through a page, since `form-action` forbids a redirect to another site."""
     try:
         response: HttpResponse = oidc.login(request, provider_id)
     except (requests.RequestException, KeyError) as error:
         logger.error("The provider at OUTLAST_OIDC_ISSUER did not describe itself: %r", error)
         return _failed(request, "It did not answer. The server’s log has the cause.", 502)
-    if url := response.get("Location"):
-        response = render(request, "account/sso_leaving.html", {"url": url, "sso": name()})
-        response["Refresh"] = f"0; url={url}"
+    return leaving(request, url, name()) if (url := response.get("Location")) else response
+
+
+def leaving(request: HttpRequest, url: str, provider: str) -> HttpResponse:
+    """Sends the visitor to a provider through a page, since `form-action` forbids a redirect to another site."""
+    response = render(request, "account/sso_leaving.html", {"url": url, "sso": provider})
+    response["Refresh"] = f"0; url={url}"
     return response
 
 

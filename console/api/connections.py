@@ -43,7 +43,7 @@ def change_connection(request: ApiRequest, name: str, body: Changes) -> HttpResp
 
 @router.delete("/{name}")
 def delete_connection(request: ApiRequest, name: str) -> HttpResponse:
-    """Steps that name it fail until there is one of that name again."""
+    """Deletes a connection. Steps that name it fail until there is one of that name again."""
     connections.delete(request.auth, name)
     return answer({"ok": True, "deleted": True, "name": name})
 

@@ -117,7 +117,7 @@ def cancel_goal(request: ApiRequest, goal_id: str, body: WithReason) -> HttpResp
 
 @router.post("/{goal_id}/upgrade")
 def upgrade_goal(request: ApiRequest, goal_id: str, body: Upgrade) -> HttpResponse:
-    """Moves it to another version while no run is in progress. Open deadlines keep their times."""
+    """Moves the goal to another version while no run is in progress. Open deadlines keep their times."""
     done = engine.execute(request.auth, goal_id, c.Upgrade(body.orchestration_version, body.idempotency_key))
     return answer({"goal": Records(done.view, request.auth.workspace).goal()})
 

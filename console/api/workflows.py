@@ -51,7 +51,7 @@ def change_workflow(request: ApiRequest, automation_id: str, body: WorkflowPatch
 
 @router.delete("/{automation_id}")
 def delete_workflow(request: ApiRequest, automation_id: str) -> HttpResponse:
-    """Goals go on with the copy in their version."""
+    """Deletes a workflow. Goals go on with the copy in their version."""
     workflows.delete(request.auth, automation_id)
     return answer({"ok": True, "deleted": True, "automation_id": automation_id})
 

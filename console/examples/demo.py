@@ -36,7 +36,7 @@ _SAVED_REPLIES = [
 
 @transaction.atomic
 def load() -> Membership:
-    """Returns its admin. It runs at every `serve --demo`, and leaves a demo that is already there as it is."""
+    """Makes the demo workspace, unless an earlier `serve --demo` has, and returns its admin."""
     admin = ensure_member(DEMO_SLUG, "demo", Role.ADMIN)
     if not library.all_of(admin.workspace).exists():
         _fill(admin)

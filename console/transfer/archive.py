@@ -5,6 +5,7 @@ A row of an older format is upgraded as it is read. A new table, or a new column
 
 import gzip
 import zlib
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BufferedIOBase
@@ -17,7 +18,7 @@ from console.transfer.outcome import CannotTransfer
 from console.transfer.tables import BY_LABEL
 from orchestrations.spec.formats import FORMAT
 
-_GZIP, _BOM = b"\x1f\x8b", b"\xef\xbb\xbf"
+_GZIP = b"\x1f\x8b"
 _HEADER_BYTES = 65_536
 
 
@@ -59,7 +60,7 @@ def is_export(path: Path) -> bool:
 
 def header_of(file: BufferedIOBase) -> Header:
     try:
-        document = msgspec.json.decode(file.readline().removeprefix(_BOM), type=dict[str, Any])
+        document = msgspec.json.decode(file.readline().removeprefix(BOM_UTF8), type=dict[str, Any])
         if isinstance(written_in := document.get("outlast_export"), int) and written_in > FORMAT:
             raise CannotTransfer(f"This export is in format {written_in}, and this release reads {FORMAT}. Upgrade it.")
         header = msgspec.convert(document, Header)

@@ -34,7 +34,7 @@ _DEFINITIONS: dict[str, type[Graph | Workflow]] = {
 
 
 class Malformed(Exception):
-    """Its text is the reason."""
+    """Says why a row cannot be imported."""
 
 
 def read(table: Table, row: dict[str, Any], source_key: str) -> dict[str, Any]:

@@ -23,7 +23,7 @@ ROWS_PER_READ = 200
 
 
 def export(slug: str, path: Path, progress: Progress) -> int:
-    """Returns the number of rows."""
+    """Writes a workspace to a new file, and returns the number of rows."""
     workspace = Workspace.objects.filter(slug=slug).first()
     if workspace is None:
         raise CannotTransfer(f"There is no workspace `{slug}`.")

@@ -38,7 +38,7 @@ class Options:
 
 
 def import_workspace(path: Path, options: Options, progress: Progress, shelf: Shelf) -> str:
-    """Returns what came of it, in words."""
+    """Makes a new workspace of an export, and says what came of it."""
     with archive.opened(path) as file:
         header = archive.header_of(file)
         slug = options.slug or header.workspace

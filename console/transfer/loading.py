@@ -136,7 +136,7 @@ class Loader:
         return None
 
     def _refuse_a_second_copy(self, table: Table, instance: models.Model) -> None:
-        """Tokens, goals and the like have ids that are unique in an installation, and callers hold those ids."""
+        """Stops an import whose tokens or goals another workspace has. Their ids are unique, and callers hold them."""
         meta = table.model._meta
         constraints = [each for each in meta.total_unique_constraints if len(each.fields) == 1]
         unique = [each.name for each in meta.concrete_fields if each.unique] + [each.fields[0] for each in constraints]

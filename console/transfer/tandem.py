@@ -12,7 +12,7 @@ from django.db import transaction
 from pydantic import Field
 
 from console.transfer import archive
-from console.transfer.outcome import CannotTransfer, Progress, SetAside, Shelf
+from console.transfer.outcome import CannotTransfer, Progress, SetAside, Shelf, workspace_named
 from goals.schedules import of_workflows
 from orchestrations import bundles, library, limits, notices, workflows
 from orchestrations.errors import InvalidDefinition, Refusal, WorkflowExists
@@ -25,7 +25,6 @@ from orchestrations.spec.workflow import Workflow
 from orchestrations.tenancy import audit
 from orchestrations.tenancy.access import Caller
 from orchestrations.tenancy.actor import Actor, Role
-from orchestrations.tenancy.models import Workspace
 
 _ENVELOPES = ("automations", "automation", "workflows", "orchestrations", "orchestration", "latest_published", "draft")
 _SUMMARIES = ("published_versions", "latest_published_version", "versions")
@@ -53,11 +52,9 @@ class _Record:
 
 
 def import_definitions(paths: Sequence[Path], slug: str, progress: Progress, shelf: Shelf) -> str:
-    """Returns what came of it, in words. The caller's transaction makes it all or nothing."""
+    """Adds Tandem's definitions and says what came of it. The caller's transaction makes it all or nothing."""
     records = [record for path in paths for record in _records(_parsed(path), f"{path.name}: $")]
-    workspace = Workspace.objects.filter(slug=slug).first()
-    if workspace is None:
-        raise CannotTransfer(f"There is no workspace `{slug}`. `create_token` makes one.")
+    workspace = workspace_named(slug)
     importer = _Importer(Caller(workspace, Actor(audit.COMMAND_LINE, Role.ADMIN)), shelf)
     for done, record in enumerate(records, 1):
         importer.take(record)
@@ -116,7 +113,7 @@ class _Importer:
                 self._shelf(SetAside(record.place, refusal.detail, record.document))
 
     def take(self, record: _Record) -> None:
-        """Orchestrations wait until every workflow is in."""
+        """Adds a workflow, or keeps an orchestration until every workflow is in."""
         with self._or_set_aside(record):
             given = record.document if isinstance(record.document, dict) else {}
             if too_large := documents.oversize("It", given, limits.BODY_BYTES):

@@ -53,7 +53,7 @@ class Listing:
 
     @property
     def query(self) -> str:
-        """Writes it as an address does, the same way however it was come by."""
+        """Writes the listing as an address's query, the same way however it was come by."""
         return urlencode([("q", self.typed) if self.typed else ("view", self.tab.view), *self.conditions])
 
     @property

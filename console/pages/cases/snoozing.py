@@ -9,7 +9,7 @@ MORNING = time(9)
 
 
 def choices(now_ms: int) -> dict[str, int]:
-    """Lists them by their labels, in the viewer's zone."""
+    """Lists the times on offer by their labels, in the viewer's zone."""
     now = times.local(now_ms)
 
     def morning_in(days: int) -> int:

@@ -12,7 +12,7 @@ from django.urls import reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET, require_http_methods, require_POST
 
-from console.accounts import links
+from console.accounts import links, sso
 from console.accounts.guard import PageRequest, signed_in
 from console.pages.deliveries.forms import SettingsForm
 from console.pages.forms import posted
@@ -96,15 +96,12 @@ def _check(request: PageRequest, account: MailAccount) -> HttpResponse:
 
 
 def _leave(request: PageRequest, account: MailAccount) -> HttpResponse:
-    """Sends the admin to the provider through a page, since `form-action` forbids a redirect to another site."""
     try:
         url, sign_in = accounts.begin_sign_in(request.caller, account, _redirect_uri(request))
     except NoAccess as failure:
         return _failed(request, account, str(failure))
     request.session[SIGN_INS] = [*request.session.get(SIGN_INS, []), asdict(sign_in)][-MOST_SIGN_INS:]
-    response = render(request, "account/sso_leaving.html", {"url": url, "sso": account.provider.label})
-    response["Refresh"] = f"0; url={url}"
-    return response
+    return sso.leaving(request, url, account.provider.label)
 
 
 @signed_in(Role.ADMIN)

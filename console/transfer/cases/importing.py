@@ -7,14 +7,13 @@ from pathlib import Path
 
 from console.transfer.cases import mbox, sources, zendesk
 from console.transfer.cases.run import Run
-from console.transfer.outcome import CannotTransfer, Progress, Shelf
+from console.transfer.outcome import CannotTransfer, Progress, Shelf, workspace_named
 from goals.queries import queue
 from orchestrations import library
 from orchestrations.models import Orchestration
 from orchestrations.tenancy import audit
 from orchestrations.tenancy.access import Caller
 from orchestrations.tenancy.actor import ENGINE
-from orchestrations.tenancy.models import Workspace
 
 
 def import_cases(
@@ -49,9 +48,7 @@ def import_cases(
 
 def _door(slug: str, orchestration_id: str | None) -> Orchestration:
     """Finds the orchestration that the cases will belong to, which is the one that runs if they are reopened."""
-    workspace = Workspace.objects.filter(slug=slug).first()
-    if workspace is None:
-        raise CannotTransfer(f"There is no workspace `{slug}`. `create_token` makes one.")
+    workspace = workspace_named(slug)
     desks = queue.desks(Caller(workspace, ENGINE))
     if not desks:
         raise CannotTransfer(f"`{slug}` has no published orchestration that makes cases. Publish one first.")

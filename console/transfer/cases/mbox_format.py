@@ -1,11 +1,12 @@
 """Cuts an mbox into mails as it streams. The standard library's `mailbox` needs a file, and memory for each mail."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
-from console.transfer.cases.sources import BOM, Source
+from console.transfer.cases.sources import Source
 from goals.mail.reading import headers
 from orchestrations import limits
 
@@ -50,7 +51,7 @@ def entries(source: Source) -> Iterator[Entry]:
     following: Entry | None = None  # a separator, if the next line is a header
     for number, line in enumerate(iter(partial(source.stream.readline, MAIL_BYTES), b""), 1):
         if entry is None:
-            entry = Entry(number, line.removeprefix(BOM)) if line.removeprefix(BOM).strip() else None
+            entry = Entry(number, line.removeprefix(BOM_UTF8)) if line.removeprefix(BOM_UTF8).strip() else None
             continue
         if following and (_HEADER.match(line) or following.filed_at_ms is not None):
             yield entry

@@ -5,6 +5,7 @@ import re
 import tarfile
 import zipfile
 import zlib
+from codecs import BOM_UTF8
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from io import BufferedReader
@@ -14,7 +15,6 @@ from typing import Any
 from console.transfer.outcome import SetAside, Shelf
 
 DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile, zipfile.BadZipFile, tarfile.TarError)
-BOM = b"\xef\xbb\xbf"
 
 _HEAD_BYTES = 65_536
 _JSON_SUFFIXES = (".json", ".ndjson", ".jsonl")
@@ -30,7 +30,7 @@ class Source:
 
     @property
     def is_mbox(self) -> bool:
-        return self.head.removeprefix(BOM).lstrip().startswith(b"From ")
+        return self.head.removeprefix(BOM_UTF8).lstrip().startswith(b"From ")
 
 
 def hold_cases(paths: Sequence[Path]) -> bool:

@@ -24,7 +24,7 @@ _SHOWN_ABOVE = ("automation_id", "name", "description", "status", "flow", "metad
 
 
 def _kept(slot: Slot, fields: list[str]) -> list[Part]:
-    """Fields that come with an import, and have no form of their own."""
+    """Edits the fields that come with an import, and have no form of their own."""
     return [values.value(slot[name], words(name)) for name in fields if slot[name].get() is not None]
 
 

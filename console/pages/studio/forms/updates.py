@@ -68,9 +68,10 @@ def _field(slot: Slot, name: str, label: str, offers: Offers, *, is_required: bo
             return [_list(slot, "In copy", placeholder=_KEPT, help="Addresses, with commas.")]
         case "add" | "remove":
             return [_list(slot, label, placeholder="None", help="Tags, with commas.")]
-        case "team":
-            control = _line(slot, label, as_text(slot.get()), str.strip, placeholder="No team")
-            control.suggestions, control.apply = offers.teams, lambda typed: slot.set(typed.strip() or None)
+        case "assignee" | "team":
+            nobody, offered = ("Nobody", offers.people) if name == "assignee" else ("No team", offers.teams)
+            control = _line(slot, label, as_text(slot.get()), str.strip, placeholder=nobody, suggestions=offered)
+            control.apply = lambda typed: slot.set(typed.strip() or None)
             return [control]
         case "score":
             return [_line(slot, label, as_text(slot.get()), str.strip, suggestions=list(SCORES))]
@@ -78,10 +79,6 @@ def _field(slot: Slot, name: str, label: str, offers: Offers, *, is_required: bo
             return [inputs.template(slot, label, placeholder="The key or id of a case of the same customer")]
         case "comment":
             return [inputs.template(slot, label, placeholder="None")]
-        case "assignee":
-            control = _line(slot, label, as_text(slot.get()), str.strip, placeholder="Nobody")
-            control.suggestions, control.apply = offers.people, lambda typed: slot.set(typed.strip() or None)
-            return [control]
         case "to":
             return [_line(slot, label, as_text(slot.get()), str.strip, suggestions=offers.addressees)]
     if not isinstance(slot.get(""), str):
