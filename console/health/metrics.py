@@ -86,7 +86,8 @@ def _work() -> Iterator[Metric]:
 
     mine = {"workspace__in": list(slugs)}  # which lets an index that begins with the workspace be searched
     cases, goals = Case.objects.filter(**mine), Goal.objects.filter(**mine)
-    yield counted("cases_unanswered", "Cases with an unanswered message.", cases.filter(unanswered__gt=0))
+    unanswered = cases.filter(unanswered__gt=0, due_at_ms__gte=0)  # the time, always true, leads SQLite to the index
+    yield counted("cases_unanswered", "Cases with an unanswered message.", unanswered)
     yield counted("cases_overdue", "Open cases past a deadline.", cases.filter(status="open", due_at_ms__lt=at_ms))
     needy = goals.filter(attention_since_ms__isnull=False)
     yield counted("goals_needing_attention", "Goals that wait for a person.", needy)
