@@ -37,6 +37,7 @@ FREE_OF_CASES = {
     *("deliveries.contact", "deliveries.mailserver", "webhooks.trigger", "webhooks.correlation"),
     "goals.gate",  # the name of a service, and nothing that it said
     "goals.refreshedformat",
+    "goals.savedreply",
     "goals.savedtab",
     "changes.livebacktest",  # sums alone
     "goals.tally",  # numbers and tags, from which `removal` takes the case's
