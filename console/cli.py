@@ -6,8 +6,20 @@ import sys
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
 
+HELP = """\
+Usage: outlast COMMAND. Add --help to a command for its options.
+
+Running      serve, check --deploy, verify
+Access       create_token, login_link, changepassword, reset_two_factor, require_sign_in
+Definitions  pull, test, diff, apply
+Data         backup, restore, export, import, import_articles, release
+"""
+
 
 def main() -> None:
+    if sys.argv[1:] in ([], ["help"], ["--help"], ["-h"]):  # Django's list has its own commands, and not all of ours
+        sys.stdout.write(HELP)
+        return
     if {"pull", "diff", "apply", "test"} & set(sys.argv[1:2]):  # these need no settings, and must make no data folder
         from console.folders import commands
 

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import zlib
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import Any
@@ -32,6 +33,29 @@ class Renderer(TemplatesSetting):
     form_template_name = "components/forms/form.html"
     field_template_name = "components/forms/field.html"
     bound_field_class = BoundField
+
+
+class EditForm(forms.Form):
+    """Edits what is stored, given as `initial`, and refuses to overwrite a field that changed after it was drawn.
+
+    A template that draws the fields one by one must also draw `form.drawn`.
+    """
+
+    def __init__(self, data: Any = None, **options: Any) -> None:
+        super().__init__(data, **options)
+        self.fields["drawn"] = forms.CharField(
+            widget=forms.HiddenInput, required=False, initial=lambda: " ".join(map(self._stamp, self.fields))
+        )
+
+    def full_clean(self) -> None:
+        super().full_clean()
+        drawn = self.cleaned_data.pop("drawn", "").split() if self.is_bound else []
+        for name in (stamp.partition(":")[0] for stamp in drawn):
+            if name in self.changed_data and self._stamp(name) not in drawn:
+                self.add_error(name, "Someone has changed this meanwhile, so nothing was saved. Open the form again.")
+
+    def _stamp(self, name: str) -> str:
+        return f"{name}:{zlib.crc32(ascii(self.initial.get(name)).encode())}"
 
 
 class DurationField(forms.Field):

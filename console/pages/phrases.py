@@ -1,6 +1,7 @@
 """Names, numbers and the kernel's sentences, as every page words them."""
 
 import re
+from collections import Counter
 
 from goals.kernel.values import Usage, to_usd
 
@@ -16,6 +17,12 @@ def words(name: str) -> str:
 def plain(sentence: str) -> str:
     """Turns the backticks with which the kernel marks names for API callers into quotation marks."""
     return re.sub(r"`([^`]*)`", r"“\1”", sentence)
+
+
+def told_apart(names: dict[str, str]) -> dict[str, str]:
+    """Labels the choices of a list by their ids. Those that share a name show their id too."""
+    uses = Counter(names.values())
+    return {key: f"{name} ({key})" if name and uses[name] > 1 else name or key for key, name in names.items()}
 
 
 def counted(count: int, noun: str) -> str:

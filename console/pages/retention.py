@@ -6,7 +6,7 @@ from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
 from console.accounts.guard import PageRequest, signed_in
-from console.pages.forms import DurationField, posted
+from console.pages.forms import DurationField, EditForm, posted
 from console.pages.responses import back_to
 from goals.queries import case_queries
 from goals.retention import erasure, expiry, removal
@@ -23,7 +23,7 @@ def _span(label: str, help_text: str) -> DurationField:
     return DurationField(label=label, help_text=help_text, min_ms=expiry.SHORTEST_MS, required=False, widget=widget)
 
 
-class RetentionForm(forms.Form):
+class RetentionForm(EditForm):
     ended_for_ms = _span(
         "Keep ended goals and closed cases for",
         "Such as 365 d, counted from the last change. Then they are deleted whole, and reports no longer count them. "

@@ -104,6 +104,8 @@ def compiled(source: str) -> Expression:
 @lru_cache(maxsize=4096)
 def problem_in(source: str, more: tuple[str, ...] = ()) -> str | None:
     """Finds what is wrong before there is data. Limits on size apply here alone, so none can stop a stored version."""
+    if not source.strip():
+        return "an expression is empty"
     try:
         if len(source) > limits.EXPRESSION_CHARS:
             raise ExpressionError(source, f"it is longer than the limit of {limits.EXPRESSION_CHARS:,} characters")

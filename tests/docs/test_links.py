@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from console import cli
 from tests.support.server import PROJECT_DIR
 
 README, PAGES = PROJECT_DIR / "README.md", sorted(PROJECT_DIR.glob("docs/*.md"))
@@ -32,3 +33,9 @@ def test_every_picture_is_shown():
     shown = {file for page in [README, *PAGES] for file, _ in links(page)}
 
     assert set(PROJECT_DIR.glob("docs/images/*")) - shown == set()
+
+
+def test_the_program_s_help_names_the_commands_of_the_manual():
+    rows = re.findall(r"^\| (`.*?) \|", (PROJECT_DIR / "docs/commands.md").read_text(), re.MULTILINE)
+    in_manual = {name for row in rows for name in re.findall(r"`([a-z_]+)", row)}
+    assert set(re.findall(r"(?:  |, )([a-z_]+)", cli.HELP)) == in_manual

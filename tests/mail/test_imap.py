@@ -199,6 +199,11 @@ def test_a_private_host_must_be_listed(console_as, form, add, poll, settings):
     assert "OUTLAST_ALLOWED_PRIVATE_HOSTS" in console_as().post("/settings/mailboxes/new/imap", form).content.decode()
 
 
+def test_a_private_host_may_be_listed_with_its_port(add, form, settings):
+    settings.ALLOWED_PRIVATE_HOSTS = [f"{form['host']}:{form['port']}"]
+    assert add().port == form["port"]
+
+
 def test_testing_a_form_saves_nothing_and_takes_nothing(console_as, door, dovecot, user, form):
     dovecot.put(user, mail())
     page = console_as().post("/settings/mailboxes/new/imap", form | {"test": ""}).content.decode()

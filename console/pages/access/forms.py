@@ -4,7 +4,7 @@ from typing import Any
 from django import forms
 
 from console.accounts.forms import USERNAME
-from console.pages.forms import ONE_LINE
+from console.pages.forms import ONE_LINE, EditForm
 from orchestrations.spec.durations import DAY_MS
 from orchestrations.tenancy.actor import Role
 from orchestrations.tenancy.models import Membership, SignInRule, Team
@@ -49,11 +49,11 @@ class TokenForm(forms.Form):
     )
 
 
-class TeamForm(forms.Form):
+class TeamForm(EditForm):
     name = _name(help_text="Such as tier-2. If you change it, orchestrations that use the old name go on working.")
 
     def __init__(self, data: Any, members: Iterable[Membership], team: Team | None = None) -> None:
-        initial = {"name": team.name, "members": [one.pk for one in team.members.all()]} if team else None
+        initial = {"name": team.name, "members": sorted(one.pk for one in team.members.all())} if team else None
         super().__init__(data, initial=initial)
         self.fields["members"] = forms.TypedMultipleChoiceField(
             choices=[(member.pk, member.user.username) for member in members],

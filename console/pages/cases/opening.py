@@ -10,6 +10,7 @@ from console.pages.cases import recipients
 from console.pages.cases.updates import MessageField
 from console.pages.cases.writing import signature_in
 from console.pages.forms import ONE_LINE, posted, set_choices
+from console.pages.phrases import told_apart
 from console.pages.responses import back_to, form_dialog, refused
 from goals.desk import opening
 from goals.kernel.refusals import StateConflict
@@ -35,7 +36,7 @@ class NewCaseForm(forms.Form):
     def __init__(self, data: QueryDict | None, workspace: Workspace, desks: dict[str, str]) -> None:
         super().__init__(data, initial={"orchestration": next(iter(desks))})
         self._workspace = workspace
-        set_choices(self, "orchestration", desks.items())
+        set_choices(self, "orchestration", told_apart(desks).items())
         if len(desks) == 1:
             self.fields["orchestration"].widget = forms.HiddenInput()
 

@@ -3,7 +3,7 @@ from typing import Any
 
 from django import forms
 
-from console.pages.forms import TextField
+from console.pages.forms import EditForm, TextField
 from orchestrations import limits
 from orchestrations.spec import documents
 from orchestrations.tenancy import connections
@@ -54,7 +54,7 @@ def dollars(micro_usd: int) -> str:
     return f"{(Decimal(micro_usd) / MICRO_PER_USD).normalize():f}"
 
 
-class ConnectionForm(forms.Form):
+class ConnectionForm(EditForm):
     name = forms.CharField(max_length=limits.KEY_CHARS, help_text="Steps use it to name this connection.")
     url = forms.CharField(label="Address", max_length=limits.REFERENCE_CHARS)
     model = forms.CharField(max_length=limits.KEY_CHARS, help_text="As its provider spells it.")

@@ -7,6 +7,7 @@ from console.accounts.guard import PageRequest, signed_in
 from console.pages.connections.forms import ConnectionForm, dollars
 from console.pages.phrases import plain
 from console.pages.responses import done, page_or_partial, refused
+from goals import egress
 from goals.queries import outages
 from goals.workers.effects import try_connection
 from orchestrations.tenancy import connections
@@ -73,6 +74,10 @@ def _form(request: PageRequest, row: Connection) -> HttpResponse:
         return refused(form.sentence(str(fault["loc"][0]), fault["msg"].removeprefix("Value error, ")), 422)
     except InvalidConnection as error:
         return refused(form.sentence(error.field, plain(error.problem)), 422)
+    try:
+        egress.check(form.cleaned_data["url"])
+    except egress.Refused as refusal:
+        return done(f"Connection saved, but it cannot be called yet. {refusal}", "warning")
     if row.kind != Connection.Kind.MCP:
         return done("Connection saved")
     verdict = try_connection(request.caller, row.name or form.cleaned_data["name"])  # so that the Studio has its tools

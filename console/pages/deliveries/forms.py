@@ -4,7 +4,7 @@ from typing import Any, TypeVar
 from django import forms
 from django.utils.html import format_html
 
-from console.pages.forms import set_choices
+from console.pages.forms import EditForm, set_choices
 from console.pages.phrases import plain
 from goals.deliveries import feed
 from goals.deliveries.destinations import SubscriptionSettings
@@ -24,7 +24,7 @@ def _text(label: str, help_text: str = "", *, required: bool = False, long: bool
     return forms.CharField(label=label, help_text=help_text, required=required, max_length=max_length, widget=widget)
 
 
-class SettingsForm(forms.Form):
+class SettingsForm(EditForm):
     def attempt(self, save: Callable[[], T]) -> T | None:
         """Calls `save` if the form is valid, and otherwise returns None.
 

@@ -9,7 +9,8 @@ from django.core.validators import RegexValidator
 from django.db import transaction
 
 from console.api.mail_providers import PROVIDERS
-from console.pages.forms import ONE_LINE, DurationField, set_choices
+from console.pages.forms import ONE_LINE, DurationField, EditForm, set_choices
+from console.pages.phrases import told_apart
 from goals import egress
 from goals.mail import mailboxes, servers
 from goals.mail.letters import plain_address
@@ -26,7 +27,7 @@ def _secret_input() -> forms.PasswordInput:
     return forms.PasswordInput({"autocomplete": "new-password"})
 
 
-class MailboxForm(forms.Form):
+class MailboxForm(EditForm):
     name = forms.CharField(max_length=200, help_text="Such as the address that customers write to.")
     orchestration = forms.ChoiceField(label="Opens cases in")
     checks_dmarc = forms.BooleanField(
@@ -40,8 +41,10 @@ class MailboxForm(forms.Form):
         self.box = box
         columns = {name: getattr(box, name, None) for name in self.base_fields if name != "orchestration"}
         super().__init__(data, initial=columns | {"orchestration": box.orchestration_id})
-        rows = library.all_of(box.workspace)
-        choices = [(row.pk, row.name) for row in rows if row.pk == box.orchestration_id or mailboxes.makes_cases(row)]
+        every = library.all_of(box.workspace)
+        rows = [row for row in every if row.pk == box.orchestration_id or mailboxes.makes_cases(row)]
+        labels = told_apart({row.slug: row.name for row in rows})
+        choices = [(row.pk, labels[row.slug]) for row in rows]
         set_choices(self, "orchestration", choices)
         if not choices:
             self.fields["orchestration"].help_text = _NO_DESK
@@ -140,14 +143,15 @@ class ImapForm(PolledForm):
         host: str = self.cleaned_data["host"].lower().strip("[]")
         if not re.fullmatch(r"[\w.-]+|[0-9a-f]*:[0-9a-f]*:[0-9a-f:.]*", host):
             raise forms.ValidationError("Enter only the server's name, such as imap.example.com.")
-        try:
-            egress.check(egress.url_of(host, 993))
-        except egress.Refused as refused:
-            raise forms.ValidationError(str(refused)) from None
         return host
 
     def clean(self) -> None:
-        """Checks the form, so that a saved password is never sent anywhere but where it was entered for."""
+        """Checks that the server may be called, and that a saved password goes only where it was entered for."""
+        if self.cleaned_data.keys() >= {"host", "port"}:
+            try:
+                egress.check(egress.url_of(self.cleaned_data["host"], self.cleaned_data["port"]))
+            except egress.Refused as refused:
+                self.add_error("host", str(refused))
         moved = any(self.cleaned_data.get(name) != getattr(self.box, name) for name in _ACCOUNT)
         if moved and not self.errors and not self.cleaned_data["password"]:
             self.add_error("password", "Enter the password again, since the server or the user has changed.")

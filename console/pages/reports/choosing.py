@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from console.pages import times
 from console.pages.forms import set_choices
+from console.pages.phrases import told_apart
 from goals.reports import reading
 from goals.reports.figures import Grouping, Period, problem_with
 from orchestrations.clock import now_ms
@@ -55,10 +56,8 @@ class Choice(forms.Form):
             "last": query.get("last") or str(self.today),
         }
         super().__init__(usual, label_suffix="")
-        named = [
-            (slug, (row.name or slug) + (" (archived)" if row.archived else "")) for slug, row in self.offered.items()
-        ]
-        set_choices(self, "orchestration", named)
+        names = {slug: (row.name or slug) + " (archived)" * row.archived for slug, row in self.offered.items()}
+        set_choices(self, "orchestration", told_apart(names).items())
 
     def clean(self) -> dict[str, Any]:
         first, last = self.cleaned_data.get("first"), self.cleaned_data.get("last")

@@ -6,7 +6,7 @@ from django import forms
 
 from console.pages.forms import ONE_LINE, DurationField, TextField, set_choices
 from console.pages.pairs import PairsField
-from console.pages.phrases import plain
+from console.pages.phrases import plain, told_apart
 from goals.schedules.keeping import ScheduleSettings
 from goals.schedules.models import Schedule
 from orchestrations import library, limits, plans
@@ -60,7 +60,7 @@ class ScheduleForm(OverlapForm):
         published = library.all_of(workspace).filter(archived=False, latest_version__gt=0).defer("document")
         rows = [row for row in published if not plans.published(row.pk, row.latest_version).graph.case]
         rows += [current.orchestration] if current and current.orchestration else []
-        names = {row.slug: row.name or row.slug for row in rows}
+        names = told_apart({row.slug: row.name for row in rows})
         set_choices(self, "orchestration_id", [("", "Choose…"), *sorted(names.items(), key=lambda it: it[1].lower())])
         for name in ("at", "days", "every_ms", "cron"):
             self.fields[name].looks_required = True  # type: ignore[attr-defined]

@@ -2,7 +2,7 @@ from typing import Any
 
 from django import forms
 
-from console.pages.forms import set_choices
+from console.pages.forms import EditForm, set_choices
 from goals.webhooks.models import NO_WORKFLOW
 from goals.webhooks.signatures import SCHEMES, STANDARD
 from goals.webhooks.triggers import Settings
@@ -54,5 +54,5 @@ class NewTriggerForm(SecretForm, TriggerForm):
         return given
 
 
-class ChangeTriggerForm(TriggerForm):
+class ChangeTriggerForm(TriggerForm, EditForm):
     enabled = forms.BooleanField(label="Accept deliveries", required=False)

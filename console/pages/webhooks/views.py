@@ -9,7 +9,7 @@ from console.accounts.guard import PageRequest, signed_in
 from console.api.wire.webhooks import callback_url
 from console.pages.forms import posted
 from console.pages.paging import page_of
-from console.pages.phrases import plain
+from console.pages.phrases import plain, told_apart
 from console.pages.responses import back_to, done, form_dialog
 from console.pages.webhooks.forms import RUNS, WAITS, ChangeTriggerForm, NewTriggerForm, SecretForm
 from goals.webhooks import triggers
@@ -106,7 +106,7 @@ def delete(request: PageRequest, trigger_id: str) -> HttpResponse:
 
 def _workflow_names(request: PageRequest) -> dict[str, str]:
     rows = workflows.all_of(request.caller.workspace)
-    return {row.automation_id: row.definition.name or row.automation_id for row in rows}
+    return told_apart({row.automation_id: row.definition.name for row in rows})
 
 
 def _secret_dialog(request: PageRequest, trigger: Trigger, secret: str) -> HttpResponse:

@@ -34,6 +34,7 @@ export const graph = new X6.Graph({
     createEdge: () => graph.createEdge({ shape: "plain-edge", ...edgeLook() }),
   },
 });
+graph.translate(48, 56); // the first node of a blank graph is at the origin, and needs room around it
 X6.Graph.registerNode("plain-node", { inherit: X6.Node, ...NODE });
 X6.Graph.registerEdge("plain-edge", { inherit: X6.Edge });
 

@@ -5,6 +5,7 @@ from urllib.parse import urlencode
 
 from django.urls import reverse
 
+from console.pages.phrases import told_apart
 from console.pages.studio import wording
 from console.pages.studio.forms import cases, inputs, values, waits
 from console.pages.studio.forms.offers import Offers
@@ -103,7 +104,7 @@ class GraphForms:
 
     def _workflow(self, node: Document) -> list[Part]:
         available = self.offers.workflows
-        choices = {automation_id: workflow.name or automation_id for automation_id, workflow in available.items()}
+        choices = told_apart({automation_id: workflow.name for automation_id, workflow in available.items()})
         current = node["automation_id"]
         pick = inputs.chooser(
             "automation_id", "Workflow", current, choices, lambda it: self.editor.pin(node, available[it])

@@ -2,6 +2,7 @@
 
 from functools import cached_property
 
+from console.pages.phrases import told_apart
 from goals.webhooks import triggers
 from orchestrations import workflows
 from orchestrations.models import Orchestration
@@ -22,7 +23,7 @@ class Offers:
     @cached_property
     def orchestrations(self) -> dict[str, str]:
         rows = Orchestration.objects.of(self.workspace).filter(archived=False, standalone=False).order_by("name")
-        return {slug: name or slug for slug, name in rows.values_list("slug", "name")}
+        return told_apart(dict(rows.values_list("slug", "name")))
 
     @cached_property
     def teams(self) -> list[str]:
@@ -42,7 +43,7 @@ class Offers:
 
     @cached_property
     def triggers(self) -> dict[str, str]:
-        return {row.trigger_id: row.name for row in triggers.all_of(self.workspace) if not row.is_for_runs}
+        return told_apart({row.trigger_id: row.name for row in triggers.all_of(self.workspace) if not row.is_for_runs})
 
     @cached_property
     def tools(self) -> dict[str, KnownTool]:
