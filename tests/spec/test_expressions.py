@@ -91,7 +91,7 @@ def test_a_value_stays_in_its_part_of_a_url(template, url):
         ("{{ inptu.n }}", "nothing is called `inptu`"),
         ("Hello {{ input.n", "closes this"),
         ("{{ " + "[1].all(n, " * 5 + "true" + ")" * 5 + " }}", "4 loops"),
-        ("{{ }}", "Syntax error"),
+        ("{{ }}", "an expression is empty"),
         ("{{ '" + "x" * 2000 + "' }}", "2,000 characters"),
         ("{{ " + "(" * 500 + "1" + ")" * 500 + " }}", "recursion"),
     ],
