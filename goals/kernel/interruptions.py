@@ -137,6 +137,12 @@ def owed_action(turn: Turn, run: Run, *besides: str) -> Step | None:
     return _next_to_act(turn, run, *besides) if is_bound else None
 
 
+def lost_by_closing(turn: Turn) -> Step | None:
+    """Finds a step that closing would call off, though it was promised, approved, held or handed to someone."""
+    run = turn.state.run
+    return _next_to_act(turn, run) if run and not (run.outcome or can_overtake(turn, run)) else None
+
+
 def _is_decided(turn: Turn, run: Run) -> bool:
     """Says whether a person has decided anything. The run itself tells of approvals that format 1 recorded."""
     approvals = (turn.read(step.output) for step in run.steps.values() if step.decision)

@@ -31,13 +31,8 @@ def are_apart(one: Turn, other: Turn) -> bool:
 
 
 def guard(turn: Turn, command: c.Update) -> None:
-    """Refuses whatever would settle a duplicate's message here while the survivor may be getting it too.
-
-    In a survivor it refuses to send and close, since the close would dismiss what the reply has left unanswered.
-    """
+    """Refuses whatever would settle a duplicate's message here while the survivor may be getting it too."""
     case, update = turn.case, command.change
-    if case.tally.withheld and any(isinstance(one, u.Close) for one in command.then):
-        raise StateConflict("Another customer is still unanswered here, and closing would drop their message.")
     if case.merge is None or not isinstance(update, u.Reply | u.Dismiss | u.Reopen):
         return
     if isinstance(update, u.Reply) and not case.merge.is_apart:

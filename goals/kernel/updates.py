@@ -28,12 +28,22 @@ CURRENT_DRAFT = "current"
 
 def apply(turn: Turn, command: c.Update) -> Outcome:
     merging.guard(turn, command)
+    if any(isinstance(one, u.Close) for one in command.then):
+        _guard_closing(turn)
     match update := command.change:
         case u.Reply():
             return reply(turn, update, command.attachments)
         case u.Note():
             return note(turn, update, command.attachments)
     return _RULES[type(update)](turn, update)
+
+
+def _guard_closing(turn: Turn) -> None:
+    """Refuses a close that goes with another update if it would drop something, since nobody was asked about that."""
+    if turn.case.tally.withheld:
+        raise StateConflict("Another customer is still unanswered here, and closing would drop their message.")
+    if step := interruptions.lost_by_closing(turn):
+        raise StateConflict(f"“{step.title}” has not finished, and closing would call it off.")
 
 
 def having_seen_all(command: c.Update, state: State) -> c.Update:

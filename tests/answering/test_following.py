@@ -8,6 +8,7 @@ from goals.deliveries.models import MailedReply
 from orchestrations.spec.updates import UPDATES
 from tests.desk.test_case_page import path_of
 from tests.desk.test_queue import opened
+from tests.support.definitions import approval, desk, step, task
 from tests.support.driving import ok, refusal
 
 TAG, CLOSE = {"type": "tag", "add": ["refund"]}, {"type": "close"}
@@ -29,6 +30,25 @@ def test_send_and_close_is_refused_whole_over_an_unseen_message_and_acts_once(ea
     assert ok(case.update("reply", seen_seq=2, **sent))["case"]["status"] == "open"
     assert case.update("reply", seen_seq=2, **sent | {"then": [CLOSE]}).status_code == 409
     assert case.replies() == ["Done"]
+
+
+def test_send_and_close_calls_off_no_step_that_was_approved_or_handed_out(api, maya):
+    asking = api.publish(desk(step("ask", wait=approval()), task("pay", after=["ask"], acts=True), quiet_window_ms=0))
+    approved, undecided, listed = (
+        api.case(asking),
+        api.case(asking),
+        api.case(desk(task("pay", acts=True), quiet_window_ms=0)),
+    )
+    for case in (approved, listed, undecided):
+        case.say("Refund it")
+    ok(approved.goal().act("approval", decision="approve"))
+
+    for case in (approved, listed):
+        refused = case.update("reply", text="Done", seen_seq=1, then=[CLOSE])
+        assert "” has not finished" in refused.json()["detail"]
+        assert (case.replies(), len(case.goal().tasks())) == ([], 1)
+        assert "has not been done yet, and closing calls it off" in maya.read(path_of(case))
+    assert ok(undecided.update("reply", text="No", seen_seq=1, then=[CLOSE]))["case"]["status"] == "closed"
 
 
 def test_a_refusal_of_a_later_update_takes_the_reply_back(new_case):

@@ -123,4 +123,5 @@ def test_the_form_keeps_the_updates_that_it_has_no_field_for(api, maya, save):
 
     snooze = {"type": "snooze", "until_ms": "{{ now_ms + 3600000 }}"}
     assert api.get(f"/saved-replies/{reply_id}")["saved_reply"]["updates"] == [TAG, MINE, note, snooze]
-    assert "Tag refund Assign to the sender Add a note: Sent by {{ me }} Snooze for 1 h" in maya.read("/saved-replies")
+    listed = maya.read("/saved-replies")
+    assert "Tag refund Assign to whoever sends it Add a note: Sent by {{ me }} Snooze for 1 h" in listed

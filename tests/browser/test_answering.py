@@ -44,7 +44,7 @@ def test_a_saved_reply_is_written_then_sent_to_one_case_and_to_many(server, work
     dialog.get_by_label("Priority").select_option("Low")
     assert_sound_wide_and_narrow(page)
     dialog.get_by_role("button", name="Save").click()
-    expect(page.locator("#saved-replies")).to_contain_text("Assign to the sender")
+    expect(page.locator("#saved-replies")).to_contain_text("Assign to whoever sends it")
     assert_sound_wide_and_narrow(page)
 
     page.goto(f"/cases/{kettle.record()['case_id']}")

@@ -1,6 +1,7 @@
 """A duplicate closes, and its survivor goes on for both."""
 
 import json
+import re
 
 import pytest
 from django.db import connection
@@ -180,6 +181,30 @@ def test_different_customers_are_merged_only_knowingly_and_never_shown_each_othe
     assert b"Secret" not in smtp.received[0].raw + smtp.received[2].raw
     held = json.dumps([annas.record(), annas.messages(), annas.goal().get("/events", limit=1000)])
     assert ("Secret" in held, "bob@" in held, annas.record()["unanswered"]) == (False, False, 1)
+
+
+def test_the_survivors_page_is_true_to_what_happens_in_the_duplicate(api, pass_time, deliver, maya):
+    resolution = {"clock_id": "resolution", "starts": "open", "stops": "close", "target_ms": DAY}
+    annas, bobs = cases(api, desk(compute("nothing"), clocks=[resolution]), a=ANNA, b=BOB)
+    bobs.say("Pin 4711")
+    pass_time(SECOND)
+    ok(answer(bobs, "Never mailed"))
+    deliver()
+    merge(bobs, annas, different_customers=True)
+    ok(bobs.update("rate", score="bad"))
+
+    assert re.search(r"Pin 4711 .* Never mailed .* Failed to bob@.* Rated Bad", maya.read(page(annas)))
+    assert "as the case was merged. It counts as neither" in maya.read(page(bobs))
+    saved = api.do("/saved-replies", name="Hello", text="Hello")["saved_reply"]
+    selected = {"case": annas.record()["case_id"], "reply": saved["reply_id"]}
+    assert "Left out: Another customer is waiting" in maya.html("/saved-replies/send", **selected)
+
+    def version():
+        return re.search(r'data-version="([^"]+)', maya.html(page(annas)))[1]
+
+    before = version()
+    api.do(f"{page(bobs)}/messages/2/redact")
+    assert (version() != before, "Pin 4711" in maya.read(page(annas))) == (True, False)
 
 
 def test_each_into_the_other_leaves_one_survivor(api):

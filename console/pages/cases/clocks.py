@@ -95,7 +95,8 @@ def arithmetic_of(view: Turn, clock: Clock, *, stopped_by_the_end: bool) -> Arit
     lines = _lines(clock, calendar, min([clock.deadline_at_ms, *stands_at]))
     zone = calendar.timezone if isinstance(calendar, Calendar) else ""
     face = face_of(clock, view.now_ms)
-    if face.state == "met" and stopped_by_the_end and spec.stops == "reply":  # which Reports count as neither, too
+    is_unmet = spec.stops == "reply" or view.case.merge  # which Reports count as neither, too
+    if face.state == "met" and stopped_by_the_end and is_unmet:
         face = Face(clock, "stopped", "neutral")
     return Arithmetic(face, spec, zone, max(0, used_ms), lines, ladder)
 

@@ -62,12 +62,11 @@ def merge(request: PageRequest, case_id: str) -> HttpResponse:
 
 
 def _confirmation(request: PageRequest, view: GoalView, survivor: GoalView, status: int = 200) -> HttpResponse:
-    run = view.state.run
     context = {
         "duplicate": Side.of(view),
         "survivor": Side.of(survivor),
         "is_apart": merging.are_apart(view, survivor),
-        "owed": interruptions.owed_action(view, run) if run and not run.outcome else None,
+        "owed": interruptions.lost_by_closing(view),
     }
     return render(request, "cases/merge.html", context, status=status)
 

@@ -63,7 +63,7 @@ def case(request: PageRequest, case_id: str) -> HttpResponse:
     # Deliveries, the mail server and the customer change without an event, and meters with time alone.
     seen = [live.state.goal_id, live.state.cursor, cursor, through_seq, caller.actor.role, live.stored.fault]
     duplicates, merge = merges.duplicates_of(caller, view), view.case.merge
-    seen += [one.view.last_seq for one in duplicates]
+    seen += [one.view.state.cursor for one in duplicates]
     version = digest([*seen, view.now_ms // MINUTE_MS, str(footers), str(reaches), str(customer)])
     if same := unchanged(request, version):
         return same
@@ -109,7 +109,7 @@ def _about(caller: Caller, view: GoalView, *, is_replay: bool) -> dict[str, obje
         "draft_articles": draft and journal.articles_read(view, view.state.runs[draft.run]),
         "has_model": bool(connections.names(caller.workspace, "model")),
         "spent": spending(view.state.usage) if view.state.usage.tokens else "",
-        "owed": interruptions.owed_action(view, run) if (run := view.state.run) and not run.outcome else None,
+        "owed": interruptions.lost_by_closing(view),
         "snooze_times": snoozing.choices(view.now_ms),
         "details": details,
         "frozen_at_ms": view.now_ms if is_replay else None,

@@ -17,13 +17,13 @@ from orchestrations.spec.case_policy import REPLY
 from orchestrations.tenancy.actor import Role
 
 
-def footers(view: GoalView, messages: Sequence[Message]) -> dict[int, SafeString]:
+def footers(view: GoalView, messages: Sequence[Message], *, with_buttons: bool = True) -> dict[int, SafeString]:
     messages = [message for message in messages if message.type == REPLY]
     is_replay = view.state.cursor < view.stored.state.cursor
     context = {
         "case_id": view.case.details.case_id,
         "is_replay": is_replay,
-        "may_act": view.actor.at_least(Role.OPERATOR) and not is_replay,
+        "may_act": with_buttons and view.actor.at_least(Role.OPERATOR) and not is_replay,
     }
     # A row holds only the latest state, so a replay shows nothing of one that has changed since.
     return {

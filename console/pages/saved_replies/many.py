@@ -37,6 +37,7 @@ MESSAGES_SHOWN = 5  # of one case
 CHARS_SHOWN = 10_000
 
 TOO_MUCH = "It has more to read than fits here. Answer it on its own page."
+TWO_CUSTOMERS = "Another customer is waiting in it too. Answer it on its own page."
 UNSEEN = "Someone has written since you read it."
 CHANGED = "Not sent: the saved reply is no longer the one that is shown. Choose it again."
 
@@ -84,6 +85,8 @@ def _command(request: PageRequest, view: GoalView, reply: SavedReply, seen_seq: 
 
 def _preview(request: PageRequest, view: GoalView, reply: SavedReply) -> Row:
     tally = view.case.tally
+    if tally.withheld:
+        return Row(view, TWO_CUSTOMERS)
     from_seq = tally.oldest_unanswered.seq if tally.oldest_unanswered else tally.last_message_seq
     said = case_queries.conversation(view).filter(seq__range=(from_seq, view.last_seq), type__in=(MESSAGE, REPLY))
     to_read = case_queries.messages_in(said[: MESSAGES_SHOWN + 1])

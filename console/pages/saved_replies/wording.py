@@ -17,7 +17,7 @@ def will(update: dict[str, Json]) -> str:
         case "set", _:
             said = "; ".join(f"set {name} to {_listed(value)}" for name, value in given.items())
         case "assign", _:
-            said = f"assign to {given.get('assignee', 'nobody')}".replace(TO_SENDER, "the sender")
+            said = f"assign to {given.get('assignee', 'nobody')}".replace(TO_SENDER, "whoever sends it")
         case "assign_team", _:
             said = f"assign to the team {given['team']}" if "team" in given else "assign to no team"
         case "snooze", {"until_ms": int(until_ms)}:

@@ -23,7 +23,9 @@ let writingSince = Infinity;
 
 export const seenSeq = () => through;
 
-const unseen = () => all("[data-said-seq]").filter((mark) => seqOf(mark) > through && !glimpsed.has(seqOf(mark)));
+/** A merge can put a later message further up the page. */
+const marks = () => all("[data-said-seq]").sort((one, other) => seqOf(one) - seqOf(other));
+const unseen = () => marks().filter((mark) => seqOf(mark) > through && !glimpsed.has(seqOf(mark)));
 
 /** @param {number} seq */
 export function markSeen(seq) {
@@ -55,7 +57,7 @@ export function look() {
   const left = unseen();
   const joinsUp = Number(conversation().dataset.firstSeq) <= through + 1; // or some are on an earlier page
   if (joinsUp) markSeen(left.length ? seqOf(left[0]) - 1 : lastSeq());
-  for (const mark of all("[data-said-seq]")) mark.hidden = !left.includes(mark);
+  for (const mark of marks()) mark.hidden = !left.includes(mark);
   showNotice(all("#case.replay, #reply-text:disabled").length ? [] : left);
 }
 
