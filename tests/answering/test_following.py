@@ -46,6 +46,8 @@ def test_send_and_close_calls_off_no_step_that_was_approved_or_handed_out(api, m
     for case in (approved, listed):
         refused = case.update("reply", text="Done", seen_seq=1, then=[CLOSE])
         assert "” has not finished" in refused.json()["detail"]
+        pressed = maya.post(f"{path_of(case)}/updates/reply", text="Done", seen_seq=1, closing="true")
+        assert "Not sent, and not changed" in pressed.text
         assert (case.replies(), len(case.goal().tasks())) == ([], 1)
         assert "has not been done yet, and closing calls it off" in maya.read(path_of(case))
     assert ok(undecided.update("reply", text="No", seen_seq=1, then=[CLOSE]))["case"]["status"] == "closed"

@@ -70,7 +70,7 @@ def test_a_draft_that_a_colleague_discarded_is_not_sent(api, maya, pass_time):
 @pytest.mark.parametrize(
     ("requester", "warning"),
     [
-        (None, "The case has no address, so it is only added to the conversation"),
+        (None, "The case has no address"),
         ("no-reply@forms.example", "Nobody reads mail to no-reply@forms.example"),
         ("help+x@shop.example", "help+x@shop.example is this desk's own address"),
         ("ida@example.com", None),

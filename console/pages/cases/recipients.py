@@ -22,7 +22,7 @@ from orchestrations import limits
 from orchestrations.spec import updates as u
 from orchestrations.tenancy.actor import Role
 
-NO_REQUESTER = "This reply will reach nobody by mail. The case has no address, so it is only added to the conversation."
+NO_REQUESTER = "This reply will reach nobody by mail. The case has no address."
 NO_SERVER = "This reply will reach nobody by mail. No mail server is set up, and an admin can add one in Settings."
 
 

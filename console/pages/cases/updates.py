@@ -23,7 +23,7 @@ from goals import engine
 from goals.kernel import commands as c
 from goals.kernel.case_state import Attachment
 from goals.kernel.decide import refusal_of
-from goals.kernel.refusals import DraftGone, UnseenMessages
+from goals.kernel.refusals import DraftGone, StateConflict, UnseenMessages
 from goals.queries import case_queries, conversation, merges
 from goals.queries.goal_queries import GoalView
 from goals.store.uploads import uploads_of
@@ -150,6 +150,10 @@ def update(request: PageRequest, case_id: str, kind: str) -> HttpResponse:
         if kind not in _STOPPED:
             raise
         return _stopped(request, case_id, kind, form.cleaned_data["seen_seq"], isinstance(refusal, DraftGone))
+    except StateConflict as refusal:
+        if not then:
+            raise
+        return refused(f"Not sent, and not changed. {plain(refusal.detail)}")
     if closes:
         return _done(request, view, change, after.outcome, "Reply added, and case closed")
     is_waking = isinstance(change, u.Snooze) and change.until_ms is None
