@@ -45,6 +45,7 @@ def reports(page):
 
 @shot
 def case(page):
+    page.set_viewport_size({**WINDOW, "height": 1040})
     open_case(page, "ticket-1002")
 
 
