@@ -11,7 +11,7 @@ from django.db.migrations.recorder import MigrationRecorder
 from console.database import fence
 from orchestrations.errors import Conflict
 
-_STOPS_THE_FIRST_RELEASE = ("tenancy", "0002_stop_the_first_release")
+_STOPS_THE_FIRST_RELEASE = ("tenancy", "0002_second_format")
 
 
 class NewerDatabase(Conflict):

@@ -227,7 +227,7 @@ def test_a_workflows_schedule_runs_it_while_it_is_active_and_goes_with_the_field
 def test_a_schedule_that_was_stored_without_effect_stays_off_until_it_is_turned_on(api, after):
     workflow = scheduled_workflow(api)
     Schedule.objects.all().delete()
-    migration = importlib.import_module("goals.schedules.migrations.0002_stored_schedules_stay_off")
+    migration = importlib.import_module("goals.schedules.migrations.0001_initial")
     migration.add_paused_schedules(apps, None)
 
     saved_again = ok(api.client.patch(workflow, json={"name": "Report", "schedule": HOURLY}))

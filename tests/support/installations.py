@@ -19,6 +19,7 @@ SCHEMA_SOURCES = (
     "console/database/**/*.py",
     "console/management/commands/migrate.py",
     "console/settings.py",
+    "orchestrations/columns.py",
     "requirements.lock",
 )
 

@@ -1,16 +1,34 @@
-import django.db.models.deletion
+"""Creates schedules and their history."""
+
+import json
+from dataclasses import asdict
+from typing import Any
+
 from django.db import migrations, models
 
 import goals.schedules.models
+from orchestrations.spec import recurrence
+
+
+def add_paused_schedules(apps: Any, _: object) -> None:
+    """Gives a paused schedule to each workflow whose `schedule` was stored in format 1, where it had no effect."""
+    rows = apps.get_model("orchestrations", "StoredWorkflow").objects.filter(document__contains='"schedule"')
+    for row in rows:
+        document = json.loads(row.document)
+        if isinstance(rule := recurrence.of_tandem(document.get("schedule")), recurrence.Recurrence):
+            apps.get_model("schedules", "Schedule").objects.create(
+                workspace_id=row.workspace_id,
+                workflow=row,
+                name=document.get("name") or row.automation_id,
+                **asdict(rule),
+                **dict.fromkeys(("since_ms", "created_at_ms", "updated_at_ms"), row.updated_at_ms),
+            )
 
 
 class Migration(migrations.Migration):
     initial = True
 
-    dependencies = [
-        ("orchestrations", "0004_studio_records"),
-        ("tenancy", "0007_call_limits"),
-    ]
+    dependencies = [("orchestrations", "0002_second_format")]
 
     operations = [
         migrations.CreateModel(
@@ -35,22 +53,16 @@ class Migration(migrations.Migration):
                 (
                     "orchestration",
                     models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="+",
-                        to="orchestrations.orchestration",
+                        null=True, on_delete=models.CASCADE, related_name="+", to="orchestrations.orchestration"
                     ),
                 ),
                 (
                     "workflow",
                     models.OneToOneField(
-                        null=True,
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="+",
-                        to="orchestrations.storedworkflow",
+                        null=True, on_delete=models.CASCADE, related_name="+", to="orchestrations.storedworkflow"
                     ),
                 ),
-                ("workspace", models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, to="tenancy.workspace")),
+                ("workspace", models.ForeignKey(on_delete=models.CASCADE, to="tenancy.workspace")),
             ],
         ),
         migrations.CreateModel(
@@ -65,10 +77,9 @@ class Migration(migrations.Migration):
                 ("run_by", models.TextField(blank=True)),
                 (
                     "schedule",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE, related_name="history", to="schedules.schedule"
-                    ),
+                    models.ForeignKey(on_delete=models.CASCADE, related_name="history", to="schedules.schedule"),
                 ),
             ],
         ),
+        migrations.RunPython(add_paused_schedules),
     ]
