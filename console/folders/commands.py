@@ -5,7 +5,6 @@ import io
 import json
 import os
 import sys
-from datetime import timedelta
 from pathlib import Path
 from urllib.parse import quote
 
@@ -14,9 +13,10 @@ from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString, walk_tree
 
 from console.folders import testing
-from console.folders.reading import EPOCH, File, Mistakes, read_folder
+from console.folders.reading import File, Mistakes, read_folder
 from orchestrations.editing import names
 from orchestrations.spec import filed
+from orchestrations.spec.calendar import moment_at
 from orchestrations.spec.documents import Json
 from orchestrations.spec.durations import format_duration
 from orchestrations.spec.filed import Kind
@@ -151,7 +151,7 @@ def _write(folder: Path, kind: Kind, name: str, document: Json, file: File | Non
 
 
 def _write_times_as_text(scenario: Json) -> None:
-    moment = EPOCH + timedelta(milliseconds=scenario.get("start_at_ms", 0))
+    moment = moment_at(scenario.get("start_at_ms", 0))
     if "start_at_ms" in scenario:
         scenario["start_at_ms"] = moment.isoformat(timespec="milliseconds" if moment.microsecond else "seconds")
     holders = [scenario, *scenario.get("script", ())]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -16,6 +16,7 @@ from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from orchestrations import limits
 from orchestrations.spec import documents, filed, shapes
+from orchestrations.spec.calendar import ms_of
 from orchestrations.spec.documents import Json
 from orchestrations.spec.durations import parse_duration
 from orchestrations.spec.filed import Filed, Kind
@@ -23,7 +24,6 @@ from orchestrations.spec.issues import Issue
 
 SUFFIXES = (".yaml", ".yml", ".json")
 
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 _Place = Sequence[str | int]
 _STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/|\t', re.DOTALL)
@@ -171,7 +171,7 @@ def _mend_number(document: Json, error: ErrorDetails) -> None:
 def _instant(text: str) -> int:
     with suppress(ValueError):
         if (moment := datetime.fromisoformat(text.strip())).tzinfo:
-            return (moment - EPOCH) // timedelta(milliseconds=1)
+            return ms_of(moment)
     raise ValueError("write a date and a time with its offset, like 2027-01-04T09:00+01:00 or 2027-01-04T08:00Z.")
 
 

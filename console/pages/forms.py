@@ -5,7 +5,7 @@ import math
 import re
 import zlib
 from collections.abc import Iterable
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from django import forms
@@ -16,6 +16,7 @@ from django.http import HttpRequest, QueryDict
 
 from console.pages import times
 from orchestrations import limits
+from orchestrations.spec.calendar import ms_of
 from orchestrations.spec.durations import MINUTE_MS, format_duration, parse_duration
 
 ONE_LINE = RegexValidator(r"[\x00-\x1f\x7f]", "It cannot hold a line break or a control character.", inverse_match=True)
@@ -101,7 +102,7 @@ class MomentField(forms.Field):
         moment: datetime | None = forms.DateTimeField().to_python(str(self.prepare_value(value) or ""))
         if moment is None:
             return None
-        at_ms = (moment - times.EPOCH) // timedelta(milliseconds=1)
+        at_ms = ms_of(moment)
         if not 0 <= at_ms <= limits.TIME_MS:
             raise ValidationError("Choose a date between the years 1970 and 8000.", code="invalid")
         return at_ms

@@ -1,13 +1,13 @@
 """Marks moments up for the browser, where static/js/time-words.js puts them into words as time passes."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from enum import StrEnum
 
 from django.utils import dateformat, timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+from orchestrations.spec.calendar import moment_at
 
 
 class Style(StrEnum):
@@ -21,7 +21,7 @@ def time_element(at_ms: int, style: Style, frozen_at_ms: int | None = None) -> S
     """Writes a `<time>` that holds a plain date until the browser words it, from now or from `frozen_at_ms`."""
     return format_html(
         '<time datetime="{}" data-time="{}"{}>{}</time>',
-        (EPOCH + timedelta(milliseconds=at_ms)).isoformat(timespec="milliseconds"),
+        moment_at(at_ms).isoformat(timespec="milliseconds"),
         style,
         "" if frozen_at_ms is None else format_html(' data-frozen-at-ms="{}"', frozen_at_ms),
         plain_date(at_ms),
@@ -33,4 +33,4 @@ def plain_date(at_ms: int) -> str:
 
 
 def local(at_ms: int) -> datetime:
-    return timezone.localtime(EPOCH + timedelta(milliseconds=at_ms))
+    return timezone.localtime(moment_at(at_ms))

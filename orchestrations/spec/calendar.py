@@ -93,7 +93,7 @@ class Calendar(Definition):
         if by_ms == 0:
             return from_ms
         schedule, start, amount = self._schedule(from_ms), moment_at(from_ms), timedelta(milliseconds=abs(by_ms))
-        return _ms(schedule.add(start, amount) if by_ms > 0 else schedule.sub(start, amount))
+        return ms_of(schedule.add(start, amount) if by_ms > 0 else schedule.sub(start, amount))
 
     def open_ms(self, from_ms: int, to_ms: int) -> int:
         return self._schedule(from_ms).between(moment_at(from_ms), moment_at(to_ms)) // _MILLISECOND
@@ -102,7 +102,7 @@ class Calendar(Definition):
         """Lists the stretches that count between two times."""
         schedule = self._schedule(from_ms)
         while True:
-            opens, closes = map(_ms, schedule.next_period(moment_at(from_ms)))
+            opens, closes = map(ms_of, schedule.next_period(moment_at(from_ms)))
             if opens >= to_ms:
                 return
             yield opens, min(closes, to_ms)
@@ -152,5 +152,5 @@ def moment_at(at_ms: int) -> datetime:
     return _EPOCH + at_ms * _MILLISECOND
 
 
-def _ms(moment: datetime) -> int:
+def ms_of(moment: datetime) -> int:
     return (moment - _EPOCH) // _MILLISECOND

@@ -10,7 +10,7 @@ from console.pages import times
 from goals.kernel.case_state import Clock
 from goals.kernel.rules.clocks import rules_of
 from goals.kernel.turn import Turn
-from orchestrations.spec.calendar import WEEKDAYS, AllHours, Calendar
+from orchestrations.spec.calendar import WEEKDAYS, AllHours, Calendar, ms_of
 from orchestrations.spec.case_policy import ASSIGNEE, ClockSpec, Rung
 
 LINES_SHOWN = 40
@@ -123,7 +123,7 @@ def _running(calendar: Calendar | AllHours, from_ms: int, to_ms: int) -> Iterato
     yield from (Line("counted", start, end, end - start) for start, end in calendar.open_periods(from_ms, to_ms))
     for day, name in calendar.holidays_between(from_ms, to_ms).items():
         if calendar.hours.get(WEEKDAYS[day.weekday()]):
-            midnight_ms = int(datetime.combine(day, time(), ZoneInfo(calendar.timezone)).timestamp()) * 1000
+            midnight_ms = ms_of(datetime.combine(day, time(), ZoneInfo(calendar.timezone)))
             yield Line("holiday", max(from_ms, midnight_ms), holiday=name, day=day)
 
 

@@ -3,6 +3,7 @@
 from datetime import datetime, time, timedelta
 
 from console.pages import times
+from orchestrations.spec.calendar import ms_of
 from orchestrations.spec.durations import HOUR_MS, MINUTE_MS
 
 MORNING = time(9)
@@ -13,7 +14,7 @@ def choices(now_ms: int) -> dict[str, int]:
     now = times.local(now_ms)
 
     def morning_in(days: int) -> int:
-        return int(datetime.combine(now.date() + timedelta(days), MORNING, now.tzinfo).timestamp()) * 1000
+        return ms_of(datetime.combine(now.date() + timedelta(days), MORNING, now.tzinfo))
 
     return {
         "Tomorrow morning": morning_in(1),

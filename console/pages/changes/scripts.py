@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import timedelta
 from typing import Any, Literal
 from urllib.parse import urlencode
 
@@ -15,6 +14,7 @@ from goals.changes.scenarios.stand_ins import FAILS, PLAYS, UNCERTAIN, StandIn
 from orchestrations import library
 from orchestrations.clock import now_ms
 from orchestrations.spec import updates
+from orchestrations.spec.calendar import ms_of
 from orchestrations.spec.case_policy import MESSAGE
 from orchestrations.spec.documents import Json, digest
 from orchestrations.spec.durations import DAY_MS, HOUR_MS, format_duration, parse_duration
@@ -158,8 +158,7 @@ def default() -> Scenario:
         },
         says(9 * DAY_MS, "It came broken, and I would like a refund."),
     ]
-    start_at_ms = (today - times.EPOCH) // timedelta(milliseconds=1)
-    return Scenario.read({"start_at_ms": start_at_ms, "length_ms": 21 * DAY_MS, "script": script})
+    return Scenario.read({"start_at_ms": ms_of(today), "length_ms": 21 * DAY_MS, "script": script})
 
 
 class Opened:
