@@ -69,7 +69,10 @@ def test_a_reply_is_pushed_to_a_page_where_nothing_polls(make_server, workspace,
     server = make_server(env={"DJANGO_SETTINGS_MODULE": "tests.browser.unpolled.settings"}).start()
     case, path = opened(server, workspace)
     page = sign_in(server=server)
-    page.clock.pause_at(page.evaluate("Date.now()") / 1000 + 60)  # no timer of the page ever fires
+    # No timer of the page ever fires. It stands in the past, or it would take news from while it loaded for old.
+    now_s = page.evaluate("Date.now()") / 1000
+    page.clock.install(time=now_s - 120)
+    page.clock.pause_at(now_s - 60)
     page.goto(path)
 
     for text in ("One", "Two", "Three"):  # the first could be found by the look that follows the stream's opening
