@@ -143,3 +143,11 @@ def test_a_customers_page_takes_the_same_queries_for_any_number_of_cases_and_wal
     assert counts[1] <= counts[0]
     assert "cases_of_a_customer" in plan
     assert "TEMP B-TREE" not in plan
+
+
+def test_adding_a_known_address_renames_nobody(api, console_as):
+    console = console_as("operator")
+    for name in ("Anna", "Someone else"):
+        console.post("/customers/new", {"address": "anna@example.com", "name": name})
+
+    assert list(Customer.objects.values_list("name", flat=True)) == ["Anna"]

@@ -99,8 +99,11 @@ def add(request: PageRequest) -> HttpResponse:
     form = NewCustomerForm(posted(request))
     if not form.is_valid():
         return form_dialog(request, form, "Add a customer", "Add", "Whoever writes in is added without this.")
-    changes = customers.Changes(name=form.cleaned_data["name"] or None)
-    saved = customers.save(request.caller, form.cleaned_data["address"], changes)
+    address, name = form.cleaned_data["address"], form.cleaned_data["name"]
+    known = customers.matching(request.caller.workspace, address=address).first()
+    if known and known.name not in ("", name):
+        return back_to(request, "customer", "This address has a customer already. Nothing changed.", known.customer_id)
+    saved = customers.save(request.caller, address, customers.Changes(name=name or None))
     return HttpResponseClientRedirect(reverse("customer", args=[saved.customer_id]))
 
 
