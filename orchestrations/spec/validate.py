@@ -190,7 +190,7 @@ class _Validation:
         # A case can be closed, or go idle, at any node, so it needs no terminal.
         ends = [node.node_id for node in self.graph.nodes if self.graph.case or isinstance(node, TerminalNode)]
         if not ends and self.graph.case is None:
-            yield Issue("missing_terminal", "Add a terminal node, so that a goal can end.")
+            yield Issue("missing_terminal", "Add an End (a terminal node), so that a goal can end.")
         reachable = _reached([root], ((edge.from_node_id, edge.to_node_id) for edge in self.graph.edges))
         can_end = _reached(ends, ((edge.to_node_id, edge.from_node_id) for edge in self.graph.edges))
         for node in self.nodes.values():

@@ -64,7 +64,9 @@ const EDITING = {
 };
 const COMMANDS = { ...LOOKING, ...isEditable && EDITING };
 
-on("click", "[data-command]", (button) => COMMANDS[button.dataset.command ?? ""]?.());
+on("click", "[data-command]", ({ dataset: { command = "" } }, event) => {
+  if (event.detail < 2 || command !== "duplicate") COMMANDS[command]?.();
+});
 on("change", "[data-tick]", (box) => select(toggled(/** @type {HTMLInputElement} */ (box).value)));
 on("click", "[data-select]", (link, event) => {
   if (event.ctrlKey || event.metaKey) return;
@@ -74,7 +76,8 @@ on("click", "[data-select]", (link, event) => {
   canvas.reveal(handle);
 });
 
-on("click", "[data-add]", (button) => {
+on("click", "[data-add]", (button, event) => {
+  if (event.detail > 1) return; // a double click adds one
   const positions = canvas.positionsOf();
   // It goes to the right of the selected node, or lower down until there is room.
   const [taken, after] = [Object.values(positions), positions[selected()[0]]];
