@@ -297,3 +297,13 @@ def test_a_graph_too_wide_to_read_opens_legibly_at_its_start_and_lay_out_brings_
     studio.press("Lay out")
     for node in page.locator(".x6-node").all():
         expect(node).to_be_in_viewport(ratio=0.99)
+
+
+def test_a_double_click_adds_one_node_with_room_around_it(studio):
+    start_blank(studio, "Twice")
+    for button, count in (("Add Timer", 1), ("Duplicate", 2)):
+        studio.page.get_by_role("button", name=button, exact=True).dblclick()
+        expect(studio.settle().page.locator(".x6-node")).to_have_count(count)
+    canvas, first = (studio.page.locator(it).first.bounding_box() for it in ("#studio-canvas", ".x6-node"))
+    assert first["x"] > canvas["x"]
+    assert first["y"] > canvas["y"]

@@ -18,7 +18,8 @@ class Offers:
 
     @cached_property
     def workflows(self) -> dict[str, Workflow]:
-        return {row.automation_id: row.definition for row in workflows.all_of(self.workspace)}
+        rows = sorted(workflows.all_of(self.workspace), key=lambda row: row.definition.name.casefold())
+        return {row.automation_id: row.definition for row in rows}
 
     @cached_property
     def orchestrations(self) -> dict[str, str]:
