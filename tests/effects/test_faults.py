@@ -18,8 +18,8 @@ def server(installer):
 
 
 @pytest.fixture
-def api(server):
-    return Api(server.api())
+def api(server, workspace):
+    return Api(server.api(workspace=workspace))
 
 
 def test_fifty_stalled_steps_delay_no_deadline_and_keep_their_leases(api, service):

@@ -1,12 +1,10 @@
 """Whom a reply goes to, which mail is a bounce of one, and what stays of an erased case's mail."""
 
 from importlib import import_module
-from pkgutil import iter_modules
 
 import pytest
 from django.apps import apps
 
-from goals import migrations
 from goals.mail.models import ErasedMail, Mail
 from goals.models import SearchText
 from tests.support.definitions import HOUR, desk, reply
@@ -128,8 +126,7 @@ def test_the_migration_cuts_the_terms_of_stored_cases_as_new_ones_are_cut(door):
     door.send(mail())
     fresh = list(SearchText.objects.order_by("pk").values_list("terms", flat=True))
     SearchText.objects.exclude(terms__contains="_order").update(terms="stale")
-    (name,) = (name for _, name, _ in iter_modules(migrations.__path__) if name.endswith("plain_letters"))
-    import_module(f"goals.migrations.{name}").index_again(apps, None)
+    import_module("goals.migrations.0003_second_format").index_again(apps, None)
     assert list(SearchText.objects.order_by("pk").values_list("terms", flat=True)) == fresh
 
 

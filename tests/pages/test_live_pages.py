@@ -116,8 +116,9 @@ def test_refusals_stay_beside_their_cause_and_keep_the_input(sample, control, br
     expect(sample.locator("#composer").get_by_role("alert")).to_have_text("<b>Not</b> as things stand.")
     wait = sample.get_by_label("Wait", exact=True)
     wait.fill("90")
-    sample.get_by_label("Name", exact=True).fill("plan")
-    sample.get_by_label("Value", exact=True).fill("Pro")
+    sample.get_by_role("button", name="Add a field").click()
+    sample.get_by_label("Field name").fill("plan")
+    sample.get_by_label("Value").fill("Pro")
     sample.get_by_role("button", name="Keep").click()
     expect(wait).to_be_focused()
 
@@ -129,7 +130,7 @@ def test_refusals_stay_beside_their_cause_and_keep_the_input(sample, control, br
     wait.fill("90 min")
     wait.press("Enter")
     expect(wait).to_have_value("")
-    expect(sample.get_by_label("Name", exact=True)).to_have_value("")
+    expect(sample.get_by_label("Field name")).to_have_count(0)
     assert control()["saved"] == [{"wait": 5_400_000, "extras": {"plan": "Pro"}}]
 
     sample.context.clear_cookies(name="outlast_session")
