@@ -1,10 +1,11 @@
 """Keeps the slots of one queue filled, with as few requests as it can.
 
-A task is claimed only for a slot that is free, so it starts at once. Tasks that finish while a report is on its way are
-reported together in the next, which also claims tasks for their slots. No report waits for company.
+A task is claimed only for a slot that is free, so it starts at once. Tasks that finish while reports are on their way
+are reported together in the next, which also claims tasks for their slots. No report waits for company.
 """
 
 import json
+import math
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -17,6 +18,7 @@ from outlast_sdk.client import Client, Refused
 POLL_MS = 3_000  # which is also how long a stop may wait for an idle worker
 REPORT_PATIENCE_S = 3_600
 MOST_TASKS, MOST_BYTES = 100, 900_000  # in one request
+REPORTS_AT_ONCE = 2  # so that the server works on one while the worker does the tasks that the other brought
 
 
 class _Finished(NamedTuple):
@@ -41,9 +43,11 @@ class Slots:
         self._slot_freed, self._task_finished = threading.Condition(lock), threading.Condition(lock)
         self._free, self._in_hand, self._is_closed = count, 0, False
         self._finished: list[_Finished] = []
+        self._most_in_a_report = min(MOST_TASKS, math.ceil(count / REPORTS_AT_ONCE))
 
     def __enter__(self) -> Self:
-        threading.Thread(target=self._report_until_closed, daemon=True).start()
+        for _ in range(REPORTS_AT_ONCE):
+            threading.Thread(target=self._report_until_closed, daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -51,7 +55,7 @@ class Slots:
         with self._slot_freed:
             self._slot_freed.wait_for(lambda: not self._in_hand)
             self._is_closed = True
-            self._task_finished.notify()
+            self._task_finished.notify_all()
 
     def fill(self) -> None:
         """Waits for free slots, and then a while for tasks to start in them."""
@@ -116,7 +120,7 @@ class Slots:
         with self._task_finished:
             self._task_finished.wait_for(lambda: self._finished or self._is_closed)
             batch, size_bytes = list[_Finished](), 0
-            for finished in self._finished[:MOST_TASKS]:
+            for finished in self._finished[: self._most_in_a_report]:
                 size_bytes += finished.size_bytes
                 if batch and size_bytes > MOST_BYTES:
                     break
