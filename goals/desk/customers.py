@@ -77,12 +77,13 @@ def matching(
 
 def cases_of(workspace: Workspace, customer: Customer, after: str | None = None) -> QuerySet[Case]:
     """Lists a customer's cases, newest first, from one index. `after` is a case's id."""
-    rows = case_queries.all_of(workspace).filter(customer_address=customer.address)
+    cases = case_queries.all_of(workspace)
+    rows = cases.filter(customer_address=customer.address).order_by("-created_at_ms", "-pk")
     if not after:
         return rows
-    if (last := case_queries.all_of(workspace).filter(case_id=after).values_list("pk", flat=True).first()) is None:
+    if (last := cases.filter(case_id=after).values_list("created_at_ms", "pk").first()) is None:
         raise InvalidRequest("`after` is not the id of a case.")
-    return rows.filter(pk__lt=last)
+    return rows.filter(Q(created_at_ms__lt=last[0]) | Q(pk__lt=last[1]), created_at_ms__lte=last[0])
 
 
 def of_cases(workspace: Workspace, views: list[GoalView]) -> dict[int, Customer]:

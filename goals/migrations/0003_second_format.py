@@ -135,6 +135,7 @@ class Migration(migrations.Migration):
             is_machine_mail=models.BooleanField(db_default=False),
             customer_address=models.TextField(blank=True, db_default=""),
             customer_name=models.TextField(blank=True, db_default=""),
+            created_at_ms=models.BigIntegerField(db_default=0),
             imported_at_ms=models.BigIntegerField(db_default=0),
             merged_into=models.CharField(max_length=32, null=True),
             has_draft=models.BooleanField(db_default=False),
@@ -156,7 +157,8 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddIndex(
-            "case", models.Index(fields=["workspace", "customer_address", "id"], name="cases_of_a_customer")
+            "case",
+            models.Index(fields=["workspace", "customer_address", "created_at_ms", "id"], name="cases_of_a_customer"),
         ),
         migrations.AddIndex(
             "case",

@@ -40,6 +40,7 @@ class Case(models.Model):
     last_seq = models.IntegerField(db_default=0)
     due_at_ms = models.BigIntegerField(db_default=NEVER_MS)  # the earliest deadline of its running clocks
     at_risk_at_ms = models.BigIntegerField(null=True)
+    created_at_ms = models.BigIntegerField(db_default=0)  # an imported case's is older than its row
     updated_at_ms = models.BigIntegerField(db_default=0)
     imported_at_ms = models.BigIntegerField(db_default=0)  # 0 for a case that began here
 
@@ -53,7 +54,7 @@ class Case(models.Model):
         ]
         indexes = [
             models.Index(fields=["workspace", "id"], name="cases_newest_first"),
-            models.Index(fields=["workspace", "customer_address", "id"], name="cases_of_a_customer"),
+            models.Index(fields=["workspace", "customer_address", "created_at_ms", "id"], name="cases_of_a_customer"),
             # One for each view of the queue, so that a page of it costs the same whatever the number of cases.
             models.Index(fields=["workspace", "due_at_ms", "id"], condition=_OPEN, name="cases_open"),
             models.Index(fields=["workspace", "assignee", "due_at_ms", "id"], condition=_OPEN, name="cases_of_someone"),

@@ -77,6 +77,7 @@ def case_columns(state: State, case: CaseState) -> Columns:
         "last_seq": case.tally.last_seq,
         "due_at_ms": clock.deadline_at_ms if clock else NEVER_MS,
         "at_risk_at_ms": case.at_risk_at_ms,
+        "created_at_ms": details.created_at_ms,
         "imported_at_ms": details.imported.at_ms if details.imported else 0,
         "updated_at_ms": state.updated_at_ms,
     }

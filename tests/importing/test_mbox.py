@@ -101,3 +101,17 @@ def test_a_bad_mail_is_set_aside_and_spam_is_left_out(door, set_aside):
     (found,) = set_aside(mbox(mail("Nobody's", sender=None), spam, mail("No date")), *OURS)
     assert (found["place"], found["reason"]) == ("source, line 1", "This mail has no `From` header.")
     assert door.texts() == [["No date"]]
+
+
+def test_old_cases_come_after_a_customers_live_ones_and_claim_no_decision(api, console_as, door, load):
+    door.send(mail(subject="Today"))
+    load(mbox(*(mail(subject=f"Day {day}", message_id=f"<{day}@example.com>", date=on(day)) for day in (2, 1))), *OURS)
+
+    path, cases = f"/customers/{api.get('/customers')['customers'][0]['customer_id']}/cases", []
+    while page := api.get(path, limit=1, **({"after": cases[-1]["case_id"]} if cases else {}))["cases"]:
+        cases += page
+    shown = console_as("admin").get(f"/cases/{cases[-1]['case_id']}").text
+
+    assert [case["subject"] for case in cases] == ["Today", "Day 2", "Day 1"]
+    assert "Imported without a reply" in shown
+    assert "<strong><bdi>Anna Berg</bdi></strong>" in shown

@@ -3,6 +3,7 @@
 from django import template
 from django.utils.safestring import SafeString, mark_safe
 
+from console.pages.customers.of_case import Whose
 from goals.answering import markdown
 from goals.queries.conversation import PAGE_MESSAGES
 from orchestrations.spec.durations import HOUR_MS, MINUTE_MS, format_duration
@@ -14,6 +15,12 @@ register.filter("as_markdown", markdown.from_plain)
 @register.filter
 def reply_html(text: str) -> SafeString:
     return mark_safe(markdown.html_of(text))  # noqa: S308 - nh3 has cleaned it
+
+
+@register.filter
+def name_of(whose: Whose | None, author: str | None) -> str:
+    """Gives the customer's name for a message from their address, and nothing for any other."""
+    return whose.name if whose and author and author.lower() == whose.address else ""
 
 
 @register.filter

@@ -152,10 +152,12 @@ def dialog(content: str, id: str, title: str, wide: bool = False, opened: bool =
 
 
 @register.simple_block_tag(takes_context=True)
-def bubble(context: template.Context, content: str, kind: str, author: str, at_ms: int, id: str = "") -> str:
+def bubble(
+    context: template.Context, content: str, kind: str, author: str, at_ms: int, id: str = "", name: str = ""
+) -> str:
     """Shows one message. `kind` is its type: `message`, `reply`, `note`, or the sender's own word."""
     author = author or ("Customer" if kind == "message" else "Outlast")
-    return _component("bubble", content=content, kind=kind, author=author, time=when(context, at_ms), id=id)
+    return _component("bubble", content=content, kind=kind, author=author, name=name, time=when(context, at_ms), id=id)
 
 
 @register.simple_block_tag(takes_context=True)
