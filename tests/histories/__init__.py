@@ -10,7 +10,7 @@ WORKSPACE = "history"
 BEGAN_AT_MS = 1_767_603_600_000  # Monday 5 January 2026, 09:00 UTC
 
 # Each released format, and how many kinds of event it has. Add a format here when it is released.
-RELEASED = {1: 55}
+RELEASED = {1: 55, 2: 79}
 
 
 def folder_of(format_number):
