@@ -25,10 +25,11 @@ class Proxy:
         self.latency_s = 0  # added to each round trip
         self._to_port, self._links, self._is_partitioned, self._last_words = to_port, set(), False, None
         self._loop = asyncio.new_event_loop()
-        self._server = self._loop.run_until_complete(asyncio.start_server(self._join, "127.0.0.1", 0))
-        self.port = self._server.sockets[0].getsockname()[1]
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
+        listening = asyncio.start_server(self._join, "127.0.0.1", 0)
+        self._server = asyncio.run_coroutine_threadsafe(listening, self._loop).result()
+        self.port = self._server.sockets[0].getsockname()[1]
 
     def in_place_of(self, url):
         return url.replace(f":{self._to_port}/", f":{self.port}/")
