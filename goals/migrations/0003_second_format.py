@@ -82,6 +82,15 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             "goal",
             models.Index(
+                condition=models.Q(attention_since_ms__isnull=False)
+                & (~models.Q(needs="customer") | ~models.Q(fault="")),
+                fields=["workspace", "attention_since_ms"],
+                name="goals_maybe_stuck",
+            ),
+        ),
+        migrations.AddIndex(
+            "goal",
+            models.Index(
                 condition=models.Q(("standalone", False)),
                 fields=["orchestration", "status", "id"],
                 name="goals_of_an_orchestration",

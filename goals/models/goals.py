@@ -7,6 +7,8 @@ from orchestrations.tenancy.models import Membership, Workspace, WorkspaceQueryS
 NO_GOAL = 0  # stands for null, which a primary key cannot hold
 
 _LISTED = Q(standalone=False)
+# Most goals that need attention are cases with a customer to answer, and none of those is stuck.
+NEEDS_MORE_THAN_A_REPLY = Q(attention_since_ms__isnull=False) & (~Q(needs="customer") | ~Q(fault=""))
 
 
 class Goal(models.Model):
@@ -61,6 +63,9 @@ class Goal(models.Model):
                 fields=["workspace", "attention_since_ms"],
                 condition=Q(attention_since_ms__isnull=False),
                 name="goals_needing_attention",
+            ),
+            models.Index(
+                fields=["workspace", "attention_since_ms"], condition=NEEDS_MORE_THAN_A_REPLY, name="goals_maybe_stuck"
             ),
         ]
 

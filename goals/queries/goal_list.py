@@ -8,6 +8,7 @@ from django.db.models import Count, OuterRef, Q, QuerySet, Subquery
 from goals.kernel.refusals import InvalidRequest
 from goals.kernel.state import OPEN_STATUSES, GoalStatus
 from goals.models import Goal
+from goals.models.goals import NEEDS_MORE_THAN_A_REPLY
 from goals.queries import goal_queries, needs
 from goals.queries.goal_queries import GoalView
 from goals.queries.spellings import pattern_for
@@ -80,7 +81,8 @@ def _parts(caller: Caller, rows: Goals, wanted: Wanted) -> list[Goals]:
         return [rows.filter(status=status) for status in get_args(GoalStatus)] if wanted.orchestration_id else [rows]
     parts = [rows.filter(status=status) for status in wanted.statuses]
     if wanted.needs:
-        needy = rows.filter(needs.any_of(*wanted.needs), workspace=caller.workspace, attention_since_ms__gte=0)
+        needy = rows.filter(NEEDS_MORE_THAN_A_REPLY, workspace=caller.workspace, attention_since_ms__gte=0)
+        needy = needy.filter(needs.any_of(*wanted.needs))
         parts.append(Goal.objects.filter(pk__in=needy.values("pk")))  # apart, or the order would choose the index
     return parts
 

@@ -107,6 +107,7 @@ def serve(pipe, env, cases, messages):
     client = Client(SERVER_NAME="localhost", headers={"Authorization": f"Bearer {access.issue_token(member)}"})
     client.force_login(member.user)
     while path := pipe.recv():
+        connection.queries_log.clear()  # a full one counts none
         with CaptureQueriesContext(connection) as queries:
             began = time.process_time()
             response = client.get(path.format(**names))

@@ -43,7 +43,7 @@ def test_no_listing_takes_more_steps_for_more_goals(api, caller, pass_time):
     api.start(api.publish(one_run(task("step")), "quiet"), "Rare words")
     api.start(api.publish(one_run(task("step")), "busy"), "Common words")
     quiet, busy = Goal.objects.order_by("pk")
-    busy.attention_since_ms = None
+    busy.attention_since_ms, busy.needs = 1, "customer"
     pass_time(HOUR)
     filters = [
         (status, slug, "") for status in ("", "open", "stuck", "failed", "paused") for slug in ("", "quiet", "busy")
