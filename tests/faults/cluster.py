@@ -31,6 +31,7 @@ _HOLDING_A_GOAL = """
 _EXPECTED_ERRORS = (
     "django.request: Service Unavailable",
     "celery.beat: Message Error",
+    "celery.beat: beat: Connection error",
     "celery.worker.consumer.consumer",
 )
 
