@@ -59,7 +59,7 @@ def settings_page(request: PageRequest) -> HttpResponse:
 @signed_in(Role.ADMIN)
 def erase_case(request: PageRequest, case_id: str) -> HttpResponse:
     kept = removal.scenarios_of(case_queries.all_of(request.caller.workspace).filter(case_id=case_id), untied=True)
-    erasure.erase_case(request.caller, case_id)
+    erasure.erase_case(request.caller, case_id, request.POST.getlist("named"))
     still = "".join(
         f" The scenario {name} of “{owner}” was made from it and untied, so it is kept." for owner, name in kept
     )

@@ -16,6 +16,7 @@ from goals.deliveries import backlog, feed, notification_mail, senders
 from goals.deliveries.failures import DeliveryNotFound, InvalidSetting, Undelivered, require_admin, require_reachable
 from goals.deliveries.models import Contact, Delivery, Destination, Kind
 from goals.deliveries.notices import Notice
+from goals.kernel.refusals import StateConflict
 from goals.live import wakes
 from goals.mail import servers
 from goals.mail.replies import PATIENCE_MS
@@ -152,6 +153,17 @@ def discard(destination: Destination, event_ids: Sequence[str] | None = None) ->
     _lock(destination)
     wakes.wake_pages(destination.workspace_id)
     return _chosen(destination, event_ids).delete()[0]
+
+
+@transaction.atomic
+def discard_seen(destination: Destination, newest: int, count: int) -> int:
+    """Discards the `count` dead letters that a page showed, up to the row `newest`, and none that has died since."""
+    _lock(destination)
+    seen = dead_letters(destination).filter(pk__lte=newest)
+    if seen.count() > count:
+        raise StateConflict("There are more dead letters now, so nothing was discarded.")
+    wakes.wake_pages(destination.workspace_id)
+    return seen.delete()[0]
 
 
 @transaction.atomic

@@ -34,8 +34,10 @@ def forget(box: Mailbox, digest: str) -> None:
 
 
 @transaction.atomic
-def clear(caller: Caller, box: Mailbox) -> None:
-    of(box).delete()
-    Mailbox.objects.filter(pk=box.pk).update(error="", failing_since_ms=None)
+def clear(caller: Caller, box: Mailbox, seen_digests: list[str]) -> None:
+    """Takes those that the caller has seen off the list. One that came since may be the only trace of a mail."""
+    of(box).filter(digest__in=seen_digests).delete()
+    if not of(box).exists():
+        Mailbox.objects.filter(pk=box.pk).update(error="", failing_since_ms=None)
     audit.record(caller.workspace, caller.actor.name, f"Cleared the refused deliveries of the mailbox “{box.name}”")
     wakes.wake_pages(box.workspace_id)

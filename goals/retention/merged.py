@@ -21,12 +21,13 @@ def erased_with(case: Case) -> list[Case]:
     return found[1:]
 
 
-def keys_erased_with(view: GoalView) -> list[str]:
-    """Names them, for the question before an erasure. A case that was never merged, or reopened, costs no query."""
+def keys_erased_with(view: GoalView) -> dict[str, str]:
+    """Gives their keys by id, for the question before an erasure. A case never merged or reopened costs no query."""
     case = view.case
     if not (case.merge or case.tally.duplicates or case.details.generation > 1):
-        return []
-    return [other.key for row in Case.objects.filter(case_id=case.details.case_id) for other in erased_with(row)]
+        return {}
+    rows = Case.objects.filter(case_id=case.details.case_id)
+    return {other.case_id: other.key for row in rows for other in erased_with(row)}
 
 
 def _joined_to(case: Case) -> set[str]:

@@ -5,7 +5,7 @@ import * as composer from "./case/composer.js";
 import "./case/mentions.js";
 import "./case/presence.js";
 import "./case/files.js";
-import "./case/saved-finder.js";
+import "./case/finders.js";
 import * as seen from "./case/seen.js";
 import { forget } from "./case/unsent.js";
 import { all, copyOf, on, onRender } from "./dom.js";

@@ -70,9 +70,11 @@ def test_an_article_goes_into_a_reply_by_keyboard(server, workspace, page):
     press("Escape")
 
     press("f")
-    page.keyboard.type("refund")
-    expect(page.get_by_label("Best matches").get_by_role("listitem")).to_have_count(2)
-    press("Enter")
+    page.keyboard.type("parcel")
+    expect(page.get_by_label("Best matches").get_by_role("listitem")).to_have_count(1)
+    page.get_by_label("Search articles").fill("refund")
+    press("Enter")  # before the answer has come
+    expect(page.get_by_role("region", name="The article")).to_contain_text("Fill in the form")
     expect(page.get_by_role("region", name="The article")).to_be_focused()
     assert_accessible(page)
     for key in ("Tab", "Tab", "Enter"):

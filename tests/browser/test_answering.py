@@ -99,3 +99,23 @@ def test_a_saved_reply_is_written_then_sent_to_one_case_and_to_many(server, work
     expect(dialog.get_by_role("listitem")).to_contain_text(["chair Not sent", "lamp Reply added"])
     assert_sound_wide_and_narrow(page)
     assert (len(lamp.replies()), chair.replies()) == (1, [])
+
+
+def test_a_picture_that_is_pasted_while_a_reply_is_on_its_way_stays_for_the_next(server, workspace, page):
+    case = Api(server.api(workspace=workspace)).case(desk(compute("nothing"), quiet_window_ms=0))
+    page.goto(f"/cases/{case.say('Hello')['case']['case_id']}")
+    box, picture = page.get_by_label("Reply to the customer"), base64.b64encode(PNG).decode()
+
+    def paste_meanwhile(route):
+        box.evaluate(GIVE_A_PICTURE, ["paste", "second.png", picture])
+        route.continue_()
+
+    page.route("**/updates/reply", paste_meanwhile)
+    box.fill("See this")
+    box.evaluate(GIVE_A_PICTURE, ["paste", "first.png", picture])
+
+    box.press("Control+Enter")
+
+    expect(page.locator(".bubble.reply .files a")).to_contain_text(["first.png"])
+    expect(page.locator("#reply-files-list .badge")).to_have_text(["second.png"])
+    assert page.locator("#reply-files").evaluate("input => [...input.files].map(file => file.name)") == ["second.png"]

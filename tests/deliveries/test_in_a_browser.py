@@ -48,4 +48,4 @@ def test_an_admin_sets_up_and_tests_each_channel(make_server, sign_in, browser_p
     subscriber.answer = lambda posted: 401
     expect(page.locator("#destination")).to_contain_text("Working")
     page.get_by_role("button", name="Send a test").click()
-    expect(page.get_by_text("It answered with status 401.")).to_be_visible()
+    expect(page.locator(".refusal")).to_have_text("It answered with status 401.")

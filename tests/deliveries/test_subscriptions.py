@@ -1,3 +1,4 @@
+import re
 import time
 
 import pytest
@@ -93,6 +94,31 @@ def test_a_case_closes_before_it_reopens(new_case, subscribe, subscriber, delive
     pass_time(SECOND)
     deliver()
     assert [posted.json["type"] for posted in subscriber.received] == ["goal.ended", "goal.started"]
+
+
+def test_discarding_all_takes_only_the_dead_letters_that_the_page_counted(
+    api, new_case, subscribe, subscriber, deliver, pass_time, console_as
+):
+    (path, _), admin = subscribe("messages"), console_as()
+    subscriber.answer = lambda posted: 503
+    page = f"/settings{path}"
+
+    def let_die(text):
+        new_case().say(text)
+        deliver()
+        pass_time(DAY)
+        deliver()
+        return dict(re.findall(r'name="(newest|count)" value="(\d+)"', admin.get(page).text))
+
+    def discard(seen):
+        status = admin.post(f"/settings/destinations/{path.split('/')[-1]}/discard", seen).status_code
+        dead = api.get(f"{path}/dead-letters")["dead_letters"]
+        return status, [letter["body"]["data"]["message"]["text"] for letter in dead]
+
+    first, both = let_die("One"), let_die("Two")
+
+    assert discard(both | {"count": 1}) == (409, ["One", "Two"])  # as if the earlier had died last
+    assert discard(first) == (204, ["Two"])
 
 
 def test_after_a_day_events_are_dead_letters_that_can_be_sent_again(

@@ -300,6 +300,21 @@ def test_erasing_takes_the_customers_whole_conversation_and_hands_anothers_back(
     assert (bobs.record()["status"], bobs.record()["merged_into"], waiting(bobs)) == ("open", None, ["bobs"])
 
 
+def test_the_page_erases_no_case_that_was_merged_after_it_asked(api, console_as):
+    a, b, c = cases(api, SILENT, a=ANNA, b=ANNA, c=ANNA)
+    admin = console_as("admin")
+    merge(b, a)
+    named = re.findall(r'name="named" value="([^"]+)"', admin.get(page(a)).text)
+    merge(c, a)
+
+    refusal = admin.post(f"{page(a)}/erase", {"named": named})
+
+    assert (refusal.status_code, refusal.text) == (409, "Nothing was erased. The case has since been merged with c.")
+    assert len(api.get("/cases")["cases"]) == 3
+    admin.post(f"{page(a)}/erase", {"named": [*named, c.record()["case_id"]]})
+    assert api.get("/cases")["cases"] == []
+
+
 def test_erasing_another_customers_duplicate_leaves_no_word_of_theirs(api, maya):
     annas, bobs = cases(api, SILENT, a=ANNA, b=BOB)
     bobs.say("Secret")

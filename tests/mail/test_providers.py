@@ -178,7 +178,10 @@ def test_a_refusal_needs_attention_until_it_is_taken_or_cleared(hook, monkeypatc
         ours.post("x" * 101, JSON)
     assert postmark(ours).status_code == 200
     assert "Some mail has not come in from Help" in ours.admin.get("/attention").text
-    ours.admin.post(f"{ours.settings_path}/clear")
+    ours.admin.post(f"{ours.settings_path}/clear")  # from a page that was drawn before the refusal
+    seen = re.findall(r'name="seen" value="([^"]+)"', ours.admin.get(ours.settings_path).text)
+    assert len(seen) == 1
+    ours.admin.post(f"{ours.settings_path}/clear", {"seen": seen})
     assert "from Help" not in ours.admin.get("/attention").text
 
 

@@ -74,7 +74,7 @@ def case(request: PageRequest, case_id: str) -> HttpResponse:
         "items": both.items(caller, view, thread.items(caller, view, shown, footers), duplicates),
         "duplicates": duplicates,
         "survivor_key": merge and merges.keys_of(caller, {merge.into}).get(merge.into),
-        "erased_with": merged.keys_erased_with(live) if caller.actor.role == "admin" else [],
+        "erased_with": merged.keys_erased_with(live) if caller.actor.role == "admin" else {},
         "first_seq": shown.messages[0].seq if shown.messages else 1,
         "through_seq": through_seq,
         "settled_seq": thread.settled_seq(view, shown.messages),

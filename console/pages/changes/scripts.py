@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any, Literal
 from urllib.parse import urlencode
 
@@ -144,6 +145,7 @@ def label_of(stand_in: StandIn, choice: str) -> str:
 def default() -> Scenario:
     """Scripts a burst, a silence in which clocks run out, a person stepping in, and the customer coming back."""
     today = times.local(now_ms()).replace(hour=10, minute=0, second=0, microsecond=0)
+    monday = today - timedelta(days=today.weekday())  # so that business hours play alike, whatever day it is
 
     def says(after_ms: int, text: str) -> Json:
         return {"after_ms": after_ms, "event": {"author": "Customer", "text": text}}
@@ -158,7 +160,7 @@ def default() -> Scenario:
         },
         says(9 * DAY_MS, "It came broken, and I would like a refund."),
     ]
-    return Scenario.read({"start_at_ms": ms_of(today), "length_ms": 21 * DAY_MS, "script": script})
+    return Scenario.read({"start_at_ms": ms_of(monday), "length_ms": 21 * DAY_MS, "script": script})
 
 
 class Opened:

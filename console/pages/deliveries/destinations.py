@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from django import forms
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.urls import reverse
@@ -10,7 +11,7 @@ from django.views.decorators.http import require_POST
 from console.accounts.guard import PageRequest, signed_in
 from console.pages.paging import page_of
 from console.pages.phrases import counted
-from console.pages.responses import back_to, done
+from console.pages.responses import back_to, done, refused_form
 from goals.deliveries import backlog, destinations, feed
 from goals.deliveries.models import Destination, Kind
 from orchestrations.spec.documents import storable
@@ -26,6 +27,11 @@ class Health:
     dead: int
     events: list[str]
     audience: str
+
+
+class SeenForm(forms.Form):
+    newest = forms.IntegerField()
+    count = forms.IntegerField()
 
 
 def url_of(destination: Destination) -> str:
@@ -53,6 +59,7 @@ def page(request: PageRequest, public_id: str) -> HttpResponse:
         "list_url": reverse(list_of(destination)),
         "list_label": "Subscriptions" if destination.kind == Kind.SUBSCRIPTION else "Notifications",
         "dead_letters": page_of(request, destinations.dead_letters(destination).defer("body")),
+        "newest_dead": destinations.dead_letters(destination).values_list("pk", flat=True).last(),
     }
     return render(request, "deliveries/destination.html", context)
 
@@ -68,14 +75,18 @@ def test(request: PageRequest, public_id: str) -> HttpResponse:
 @require_POST
 @signed_in(Role.ADMIN)
 def resend(request: PageRequest, public_id: str) -> HttpResponse:
-    count = destinations.send_again(destinations.find(request.caller, public_id), _chosen(request))
+    chosen = [storable(event_id) for event_id in request.POST.getlist("id")] or None
+    count = destinations.send_again(destinations.find(request.caller, public_id), chosen)
     return done(f"Sending {counted(count, 'dead letter')} again")
 
 
 @require_POST
 @signed_in(Role.ADMIN)
 def discard(request: PageRequest, public_id: str) -> HttpResponse:
-    count = destinations.discard(destinations.find(request.caller, public_id), _chosen(request))
+    destination, seen = destinations.find(request.caller, public_id), SeenForm(request.POST)
+    if not seen.is_valid():
+        return refused_form(seen)
+    count = destinations.discard_seen(destination, **seen.cleaned_data)
     return done(f"Discarded {counted(count, 'dead letter')}")
 
 
@@ -85,7 +96,3 @@ def remove(request: PageRequest, public_id: str) -> HttpResponse:
     destination = destinations.find(request.caller, public_id)
     destinations.remove(request.caller, destination)
     return back_to(request, list_of(destination), "Removed")
-
-
-def _chosen(request: PageRequest) -> list[str] | None:
-    return [storable(event_id) for event_id in request.POST.getlist("id")] or None

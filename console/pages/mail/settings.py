@@ -14,11 +14,12 @@ from console.api import mail_providers
 from console.api.mail_providers import PROVIDERS
 from console.pages.forms import posted
 from console.pages.mail.forms import form_for
-from console.pages.responses import done, page_or_partial, refused
+from console.pages.responses import back_to, done, page_or_partial, refused
 from goals.mail import blocked, imap, mailboxes, refusals
 from goals.mail.imap import MailboxFailure
 from goals.mail.models import IMAP, Mailbox
 from goals.mail.oauth import accounts, providers
+from orchestrations.spec.documents import storable
 from orchestrations.tenancy import vault
 from orchestrations.tenancy.actor import Role
 from orchestrations.tenancy.models import Workspace
@@ -106,12 +107,12 @@ def _tried(request: PageRequest, box: Mailbox) -> str:
 def remove(request: PageRequest, mailbox_id: str) -> HttpResponse:
     box = mailboxes.get(request.caller.workspace, mailbox_id)
     mailboxes.remove(request.caller, box)
-    messages.success(request, f"Removed {box.name}")
-    return redirect("settings_mailboxes")
+    return back_to(request, "settings_mailboxes", f"Removed {box.name}")
 
 
 @signed_in(Role.ADMIN)
 @require_POST
 def clear_refusals(request: PageRequest, mailbox_id: str) -> HttpResponse:
-    refusals.clear(request.caller, mailboxes.get(request.caller.workspace, mailbox_id))
+    box = mailboxes.get(request.caller.workspace, mailbox_id)
+    refusals.clear(request.caller, box, [storable(digest) for digest in request.POST.getlist("seen")])
     return redirect("mailbox", mailbox_id)

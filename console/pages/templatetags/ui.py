@@ -3,6 +3,7 @@
 from django import template
 from django.core.paginator import Page
 from django.template.loader import render_to_string
+from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
@@ -92,6 +93,11 @@ def tab_count(count: int | str | None) -> str:
 
 
 @register.simple_tag
+def copyable(id: str, name: str, text: str) -> SafeString:
+    return _component("copyable", id=id, name=name, text=text)
+
+
+@register.simple_tag
 def search_box(label: str, value: str = "") -> SafeString:
     return _component("search_box", label=label, value=value)
 
@@ -149,6 +155,12 @@ def menu(content: str, id: str, label: str, icon: str = "", icon_only: bool = Fa
 @register.simple_block_tag
 def dialog(content: str, id: str, title: str, wide: bool = False, opened: bool = False) -> str:
     return _component("dialog", content=content, id=id, title=title, wide=wide, opened=opened)
+
+
+@register.simple_block_tag
+def confirm(content: str, id: str, title: str, verb: str, url_name: str, *ids: str) -> str:
+    """Shows a dialog that asks before a post which cannot be taken back."""
+    return _component("confirm", content=content, id=id, title=title, verb=verb, url=reverse(url_name, args=ids))
 
 
 @register.simple_block_tag(takes_context=True)

@@ -44,7 +44,15 @@ const named = (file) =>
     : file;
 
 on("change", "#composer [type=file]", (input) => add(chooserOf(input), chooserOf(input).files ?? []));
-on("request:done", "#composer form", (form) => show(chooserOf(form)));
+
+/** A file that is added while a reply is on its way stays for the next. @type {WeakMap<Element, File[]>} */
+const sent = new WeakMap();
+on("submit", "#composer form:not([data-busy])", (form) => sent.set(form, [...chooserOf(form).files ?? []]), {
+  capture: true,
+});
+on("request:done", "#composer form", (form) => {
+  hold(chooserOf(form), (held[chooserOf(form).id] ?? []).filter((file) => !sent.get(form)?.includes(file)));
+});
 
 on("click", "#composer .files-held button", (button) => {
   const chooser = chooserOf(button);
