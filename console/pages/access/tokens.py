@@ -8,6 +8,7 @@ from console.accounts import links
 from console.accounts.guard import PageRequest, signed_in
 from console.pages.access.forms import TokenForm
 from console.pages.forms import posted
+from console.pages.namesakes import refuse_namesake
 from console.pages.paging import page_of
 from console.pages.responses import done, form_dialog
 from orchestrations.tenancy import members, tokens
@@ -49,5 +50,7 @@ def _make(request: PageRequest, member_id: int | None) -> HttpResponse:
     if not form.is_valid():
         lead = f"It acts as {holder.user.username}, with the role of {holder.role}, in this workspace only."
         return form_dialog(request, form, "New token", "Create", lead)
+    taken = tokens.visible_to(request.caller).filter(membership=holder).values_list("name", flat=True)
+    refuse_namesake("a token", form.cleaned_data["name"], taken)
     token = tokens.make(request.caller, member_id, **form.cleaned_data)
     return render(request, "access/token_made.html", {"token": token, "url": links.absolute(request, "/api/goals")})

@@ -9,6 +9,7 @@ from django.urls import reverse
 from django.views.decorators.http import require_POST
 
 from console.accounts.guard import PageRequest, signed_in
+from console.pages.namesakes import refuse_namesake
 from console.pages.paging import page_of
 from console.pages.phrases import counted
 from console.pages.responses import back_to, done, refused_form
@@ -16,6 +17,7 @@ from goals.deliveries import backlog, destinations, feed
 from goals.deliveries.models import Destination, Kind
 from orchestrations.spec.documents import storable
 from orchestrations.tenancy import members
+from orchestrations.tenancy.access import Caller
 from orchestrations.tenancy.actor import Role
 
 
@@ -37,6 +39,12 @@ class SeenForm(forms.Form):
 def url_of(destination: Destination) -> str:
     name = "subscription" if destination.kind == Kind.SUBSCRIPTION else "notification_destination"
     return reverse(name, args=[destination.public_id])
+
+
+def refuse_namesake_of(caller: Caller, kind: str, new: Destination) -> None:
+    """Call it in the transaction that adds `new`, since one that was given no name gets its host's only then."""
+    others = [one.name for one in destinations.all_of(caller, Kind(new.kind)) if one.pk != new.pk]
+    refuse_namesake(kind, new.name, others)
 
 
 def health_of(destination: Destination) -> Health:

@@ -1,12 +1,13 @@
 """Settings: notifications by mail and in chat rooms."""
 
 from django.conf import settings
+from django.db import transaction
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
 from console.accounts.guard import PageRequest, signed_in
-from console.pages.deliveries.destinations import health_of
+from console.pages.deliveries.destinations import health_of, refuse_namesake_of
 from console.pages.deliveries.forms import ChatForm, NotificationMailForm
 from console.pages.forms import posted
 from console.pages.responses import back_to, done, form_dialog
@@ -46,8 +47,10 @@ def save_mail(request: PageRequest) -> HttpResponse:
 def add_chat(request: PageRequest) -> HttpResponse:
     teams = members.team_names(request.caller.workspace)
     form = ChatForm(posted(request), [*teams, *(member.user.username for member in _people(request.caller))])
-    if form.attempt(lambda: destinations.add_chat(request.caller, **form.cleaned_data)):
-        return done("Added. Send a test to see that it works.")
+    with transaction.atomic():
+        if made := form.attempt(lambda: destinations.add_chat(request.caller, **form.cleaned_data)):
+            refuse_namesake_of(request.caller, "a chat room", made)
+            return done("Added. Send a test to see that it works.")
     return form_dialog(request, form, "Add a chat room", "Add", wide=True)
 
 

@@ -1,11 +1,12 @@
 """Settings: subscriptions."""
 
+from django.db import transaction
 from django.http import HttpResponse
 from django.shortcuts import render
 from django.views.decorators.http import require_POST
 
 from console.accounts.guard import PageRequest, signed_in
-from console.pages.deliveries.destinations import health_of
+from console.pages.deliveries.destinations import health_of, refuse_namesake_of
 from console.pages.deliveries.forms import SubscriptionForm
 from console.pages.forms import posted
 from console.pages.responses import done, form_dialog
@@ -23,8 +24,10 @@ def page(request: PageRequest) -> HttpResponse:
 @signed_in(Role.ADMIN)
 def add(request: PageRequest) -> HttpResponse:
     form = SubscriptionForm(posted(request), initial={"events": ["replies", "escalations", "goal_ends"]})
-    if made := form.attempt(lambda: destinations.subscribe(request.caller, form.settings())):
-        return render(request, "deliveries/secret_dialog.html", {"secret": made[1]})
+    with transaction.atomic():
+        if made := form.attempt(lambda: destinations.subscribe(request.caller, form.settings())):
+            refuse_namesake_of(request.caller, "a subscription", made[0])
+            return render(request, "deliveries/secret_dialog.html", {"secret": made[1]})
     return form_dialog(request, form, "New subscription", "Subscribe", wide=True)
 
 

@@ -11,6 +11,7 @@ from django_htmx.http import HttpResponseClientRedirect
 from console.accounts.guard import PageRequest, signed_in
 from console.examples import catalogue
 from console.pages.library import listing
+from console.pages.namesakes import refuse_namesake
 from console.pages.paging import page_of
 from console.pages.phrases import counted, plain
 from console.pages.responses import back_to, done, refused, unchanged
@@ -118,7 +119,9 @@ def _open_added(request: PageRequest, added: bundles.Imported) -> HttpResponse:
 @signed_in(Role.ADMIN)
 def new_orchestration(request: PageRequest) -> HttpResponse:
     if "example" not in request.POST:
-        return _add_orchestration(request, Graph.read({"name": _name(request)}), {})
+        name, taken = _name(request), library.all_of(request.caller.workspace).filter(archived=False)
+        refuse_namesake("an orchestration", name, taken.values_list("name", flat=True))
+        return _add_orchestration(request, Graph.read({"name": name}), {})
     if request.POST["example"] not in catalogue.graphs():
         raise Http404
     return _open_added(request, keeping.add_bundle(request.caller, catalogue.read(request.POST["example"])))
@@ -127,7 +130,9 @@ def new_orchestration(request: PageRequest) -> HttpResponse:
 @require_POST
 @signed_in(Role.ADMIN)
 def new_workflow(request: PageRequest) -> HttpResponse:
-    return _add_workflow(request, _name(request), Workflow())
+    name = _name(request)
+    refuse_namesake("a workflow", name, (row.definition.name for row in workflows.all_of(request.caller.workspace)))
+    return _add_workflow(request, name, Workflow())
 
 
 @require_POST

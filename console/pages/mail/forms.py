@@ -10,6 +10,7 @@ from django.db import transaction
 
 from console.api.mail_providers import PROVIDERS
 from console.pages.forms import ONE_LINE, DurationField, EditForm, set_choices
+from console.pages.namesakes import Namesake, refuse_namesake
 from console.pages.phrases import told_apart
 from goals import egress
 from goals.mail import mailboxes, servers
@@ -51,6 +52,15 @@ class MailboxForm(EditForm):
         self.order_fields([name for name in self.fields if name not in ("checks_dmarc", "enabled")])
         if box.is_known_to_check_dmarc:
             del self.fields["checks_dmarc"]
+
+    def clean_name(self) -> str:
+        name: str = self.cleaned_data["name"]
+        try:
+            if not self.box.pk:
+                refuse_namesake("a mailbox", name, mailboxes.all_of(self.box.workspace).values_list("name", flat=True))
+        except Namesake as refusal:
+            raise forms.ValidationError(refusal.detail) from None
+        return name
 
     def changes(self) -> dict[str, Any]:
         given = self.cleaned_data

@@ -9,6 +9,7 @@ from django.views.decorators.http import require_POST
 
 from console.accounts.guard import PageRequest, signed_in
 from console.pages.forms import posted
+from console.pages.namesakes import refuse_namesake
 from console.pages.paging import page_of
 from console.pages.phrases import plain
 from console.pages.responses import back_to, done, form_dialog
@@ -65,6 +66,8 @@ def create(request: PageRequest) -> HttpResponse:
     form.offer(request.caller.workspace)
     if form.is_valid():
         try:
+            taken = keeping.all_of(request.caller.workspace).values_list("name", flat=True)
+            refuse_namesake("a schedule", form.cleaned_data["name"], taken)
             made = keeping.create(request.caller, form.settings())
             return back_to(request, "schedule", "The schedule is on", made.schedule_id)
         except Refusal as refusal:

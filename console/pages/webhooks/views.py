@@ -8,6 +8,7 @@ from django.views.decorators.http import require_POST
 from console.accounts.guard import PageRequest, signed_in
 from console.api.wire.webhooks import callback_url
 from console.pages.forms import posted
+from console.pages.namesakes import refuse_namesake
 from console.pages.paging import page_of
 from console.pages.phrases import plain, told_apart
 from console.pages.responses import back_to, done, form_dialog
@@ -54,10 +55,11 @@ def delivery(request: PageRequest, trigger_id: str, delivery_id: str) -> HttpRes
 
 @signed_in(Role.ADMIN)
 def create(request: PageRequest) -> HttpResponse:
-    form = NewTriggerForm(posted(request))
+    form = NewTriggerForm(posted(request), initial={"purpose": RUNS})
     form.offer(_workflow_names(request))
     if form.is_valid():
-        given = form.cleaned_data
+        given, taken = form.cleaned_data, triggers.all_of(request.caller.workspace).values_list("name", flat=True)
+        refuse_namesake("a trigger", given["name"], taken)
         try:
             made = triggers.create(request.caller, given["workflow"], form.settings(), given["secret"] or None)
             return _secret_dialog(request, *made)
