@@ -21,6 +21,7 @@ router = Router()
 class NewSchedule(ScheduleSettings):
     name: Key
     orchestration_id: Key
+    idempotency_key: Key | None = None
 
 
 class SchedulePatch(ScheduleSettings):
@@ -34,7 +35,7 @@ class ScheduleRun(Shape):
 @router.post("")
 def create_schedule(request: ApiRequest, body: NewSchedule) -> HttpResponse:
     """Makes a schedule, with either `cron` or `every_ms`."""
-    return _whole(keeping.create(request.auth, body), 201)
+    return _whole(keeping.create(request.auth, body, body.idempotency_key), 201)
 
 
 @router.get("")

@@ -1,5 +1,6 @@
 """Makes, changes and reads a workspace's schedules."""
 
+import json
 import secrets
 from dataclasses import replace
 from itertools import islice
@@ -18,7 +19,7 @@ from orchestrations.authoring import as_document, next_stamp_ms, require_author,
 from orchestrations.clock import now_ms
 from orchestrations.errors import Conflict, Forbidden, NotFound, OrchestrationArchived, OrchestrationNotFound
 from orchestrations.models import Orchestration
-from orchestrations.spec.documents import Json, oversize
+from orchestrations.spec.documents import Json, digest, oversize
 from orchestrations.spec.recurrence import Recurrence
 from orchestrations.spec.shapes import Key, Millis, Reason, Shape, Word
 from orchestrations.tenancy import audit
@@ -82,14 +83,23 @@ def obstacle(schedule: Schedule) -> str | None:
 
 
 @transaction.atomic
-def create(caller: Caller, settings: ScheduleSettings) -> Schedule:
+def create(caller: Caller, settings: ScheduleSettings, idempotency_key: str | None = None) -> Schedule:
+    """Makes a schedule, or returns the one that this key has made for the same orchestration."""
     require_author(caller)
     if settings.name is None or settings.orchestration_id is None:
         raise InvalidRequest("A schedule needs a `name` and an `orchestration_id`.")
     stamp_ms = now_ms()
     schedule = Schedule(workspace=caller.workspace, since_ms=stamp_ms, created_at_ms=stamp_ms, updated_at_ms=0)
     _apply(schedule, settings)
-    save(schedule, _recurrence(schedule, settings), paused=bool(settings.paused))
+    recurrence = _recurrence(schedule, settings)
+    if idempotency_key is not None:
+        row = library.get(caller.workspace, settings.orchestration_id, lock=True)  # so that a repeat waits its turn
+        schedule.schedule_id = f"schedule-{digest([row.pk, idempotency_key])[:20]}"
+        if made := all_of(caller.workspace).filter(schedule_id=schedule.schedule_id).first():
+            if (_content(made), made.recurrence) != (_content(schedule), recurrence):
+                raise ScheduleConflict(f"This key has made `{made.schedule_id}`, which differs. Change it with PATCH.")
+            return made
+    save(schedule, recurrence, paused=bool(settings.paused))
     _record(caller, "Added", schedule)
     return schedule
 
@@ -177,6 +187,10 @@ def _apply(schedule: Schedule, settings: ScheduleSettings) -> None:
             raise InvalidRequest(too_large)
         schedule.metadata = as_document(settings.metadata)
     schedule.overlap = settings.overlap or schedule.overlap
+
+
+def _content(schedule: Schedule) -> Json:
+    return schedule.name, schedule.orchestration_id, schedule.objective, json.loads(schedule.metadata), schedule.overlap
 
 
 def _recurrence(schedule: Schedule, settings: ScheduleSettings) -> Recurrence:

@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from textwrap import dedent
 
 from tests.support.definitions import compute, one_run
@@ -24,11 +25,14 @@ RACE = dedent("""
 """)
 
 
-def test_two_workers_that_race_for_a_time_start_one_goal(make_server):
+def test_racing_callers_make_one_schedule_and_racing_workers_one_goal_for_each_time(make_server):
     server = make_server("postgres", options=["--web-only"]).start()
     api = Api(server.api())
     name = api.publish(one_run(compute("echo")))
-    made = api.do("/schedules", name="Yearly", orchestration_id=name, cron="@yearly", overlap="allow")
+    asked = {"name": "Yearly", "orchestration_id": name, "cron": "@yearly", "overlap": "allow", "idempotency_key": "y"}
+    with ThreadPoolExecutor(4) as pool:
+        made, *repeats = pool.map(lambda _: api.do("/schedules", **asked), range(4))
+    assert repeats == [made] * 3
 
     server.manage("shell", "-c", RACE)
 

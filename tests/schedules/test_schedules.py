@@ -48,6 +48,20 @@ def finish_the_open_goal(api):
     GoalAt(api, Goal.objects.latest("pk").goal_id).finish_task()
 
 
+def test_a_key_makes_one_schedule(api):
+    name = api.publish(one_run(compute("echo")))
+    asked = {"name": "Nightly", "orchestration_id": name, "cron": "@daily", "idempotency_key": "nightly"}
+    first = api.do("/schedules", **asked)["schedule"]["schedule_id"]
+    api.do(f"/schedules/{first}/pause")
+
+    again = api.do("/schedules", **asked)["schedule"]
+    assert (again["schedule_id"], again["paused"]) == (first, True)
+    for other in ({"cron": "@hourly"}, {"metadata": {"days": 30}}):
+        assert refusal(api.post("/schedules", **asked | other)) == (409, "schedule_conflict")
+    assert api.get("/schedules")["count"] == 1
+    assert api.do("/schedules", **asked | {"idempotency_key": "other"})["schedule"]["schedule_id"] != first
+
+
 def test_a_time_starts_one_goal_with_the_objective_and_metadata(api, after):
     path = hourly(api, objective="Sweep up", metadata={"n": 2.0})
     after(HOUR - 1_000)
