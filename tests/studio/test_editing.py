@@ -34,6 +34,16 @@ def test_allowed_keys_follow_the_edges(author):
     assert sheet.node("answer")["allowed_transition_keys"] == ["answered", "spam"]
 
 
+@pytest.mark.parametrize("kind", ["task", "goal"])
+def test_a_step_for_each_item_says_that_it_is_given_the_item(author, kind):
+    steps = Sheet(author, "support-answer", "workflow")
+    (handle,) = steps.edit("add", name=kind)
+    assert ">The item<" not in steps.look(handle)
+
+    steps.set(handle, "for_each.$on", "on")
+    assert ">The item<" in steps.look(handle)
+
+
 def test_a_renamed_node_keeps_its_edges_and_the_start(author):
     sheet = Sheet(author, "support")
     sheet.set("edge:inbox-message", "artifact.$all", '"{{ steps.inbox.seqs }}"')

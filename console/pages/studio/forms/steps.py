@@ -79,7 +79,9 @@ class StepForms:
             row(rename, inputs.chooser("$kind", "Kind", kind, kinds, lambda it: set_kind(step, it))),
         ]
         if "action" in step:
-            parts.append(Group("", self._action(slot["action"]), "plain", "action"))
+            parts.append(
+                Group("", self._action(slot["action"], of_items=step.get("for_each") is not None), "plain", "action")
+            )
         if kind == "agent":
             page = reverse("try_step", args=[self.editor.document["automation_id"]], query={"step": step["node_id"]})
             parts.append(Note("Try it on a real case", url=page, icon="sparkles"))
@@ -107,7 +109,7 @@ class StepForms:
         more += _kept(slot, sorted([*INERT_STEP_FIELDS, "output_contract"]))
         return [*parts, Group("More", more, "folded")]
 
-    def _action(self, slot: Slot) -> list[Part]:
+    def _action(self, slot: Slot, *, of_items: bool = False) -> list[Part]:
         match slot["kind"].get():
             case "set":
                 return [values.value(slot["value"], "Value")]
@@ -115,7 +117,10 @@ class StepForms:
                 queue = inputs.text(
                     slot["queue"], "Queue", placeholder="default", help="A worker or a person takes it."
                 )
-                return [queue, values.value(slot["input"], "They are given", "This node's input")]
+                return [
+                    queue,
+                    values.value(slot["input"], "They are given", "The item" if of_items else "This node's input"),
+                ]
             case "http":
                 return calls.http(slot, self.offers)
             case "agent":
@@ -129,7 +134,7 @@ class StepForms:
                 return [
                     inputs.choice(slot["orchestration_id"], "Orchestration", self.offers.orchestrations),
                     inputs.template(slot["objective"], "Its objective", placeholder="This step's"),
-                    values.value(slot["input"], "It is given"),
+                    values.value(slot["input"], "It is given", "The item" if of_items else "Nothing"),
                     inputs.flag(slot["detach"], "Detach", help="The run goes on at once, and never cancels the child."),
                 ]
             case "update":
