@@ -45,7 +45,7 @@ class _Queue:
 class Worker:
     def __init__(self, client: Client | None = None) -> None:
         self._client, self._queues = client or Client(), list[_Queue]()
-        self._stopping = threading.Event()
+        self._stopping, self._server_is_away = threading.Event(), threading.Event()
         self._fatal: Exception | None = None
         self._loop: asyncio.AbstractEventLoop | None = None
 
@@ -102,6 +102,9 @@ class Worker:
             while not self._stopping.is_set():
                 with self._through_outages():
                     slots.fill()
+                    if self._server_is_away.is_set() and not self._stopping.is_set():
+                        self._server_is_away.clear()
+                        logger.warning("Outlast answers again.")
 
     @contextmanager
     def _through_outages(self) -> Iterator[None]:
@@ -109,7 +112,9 @@ class Worker:
             yield
         except Exception as error:  # noqa: BLE001 - `run` raises what waiting would not mend
             if isinstance(error, httpx.TransportError) or (isinstance(error, Refused) and error.status >= 429):
-                logger.warning("Outlast cannot be reached: %s", error)
+                if not self._server_is_away.is_set():
+                    self._server_is_away.set()
+                    logger.warning("Outlast cannot be reached, and the worker keeps trying: %s", error)
                 self._stopping.wait(RECONNECT_S)
             else:
                 self._fatal = error

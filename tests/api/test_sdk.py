@@ -58,7 +58,7 @@ def own_server(installer):
     yield from running(installer.install("sqlite"))
 
 
-def test_the_manual_s_worker_goes_on_through_a_restart_and_stops_cleanly(own_server, python_with_only_the_sdk):
+def test_the_manual_s_worker_goes_on_through_a_restart_and_stops_cleanly(own_server, python_with_only_the_sdk, capfd):
     works, starts = re.findall(r"```python\n(.*?)```", (PROJECT_DIR / "docs/task-workers.md").read_text(), re.DOTALL)
     api = Api(own_server.api())
     bad = api.start(api.publish(one_run(task("call", "words", retry_policy=ONCE)), "words"))
@@ -73,6 +73,10 @@ def test_the_manual_s_worker_goes_on_through_a_restart_and_stops_cleanly(own_ser
         finally:
             process.kill()
     assert trouble(bad) == ("failed", "KeyError: 'text'")
+    assert re.findall(r"Outlast (cannot be reached|answers again)", capfd.readouterr().err) == [
+        "cannot be reached",
+        "answers again",
+    ]
 
 
 def test_async_tasks_run_side_by_side_and_outlast_their_lease(admin, client):
