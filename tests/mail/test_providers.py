@@ -29,7 +29,7 @@ JSON, FORM = "application/json", "application/x-www-form-urlencoded"
 
 class Hook:
     def __init__(self, admin, door, kind, key=KEY):
-        self.admin, self.form = admin, {"name": "Help", "enabled": "on", "key": key}
+        self.admin, self.form = admin, {"name": f"Help {Mailbox.objects.count() + 1}", "enabled": "on", "key": key}
         self.form["orchestration"] = Orchestration.objects.get(slug=door.id).pk
         self.settings_path = admin.post(f"/settings/mailboxes/new/{kind}", self.form).url
         self.url = re.search(r'id="webhook-url"[^>]*>([^<]+)', admin.get(self.settings_path).content.decode())[1]

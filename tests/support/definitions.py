@@ -63,7 +63,8 @@ def link(source, key, target, **fields):
 
 
 def graph(nodes, edges, **fields):
-    """The first node is the root, and each workflow node allows the keys of its edges."""
+    """The first node is the root, and each workflow node allows the keys of its edges. A test may edit the result."""
+    nodes, edges, fields = copy.deepcopy((nodes, edges, fields))
     for node in nodes:
         if node["kind"] == "workflow":
             keys = [edge["transition_key"] for edge in edges if edge["from_node_id"] == node["node_id"]]
