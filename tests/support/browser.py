@@ -76,18 +76,16 @@ def browser_problems():
 @pytest.fixture
 def new_page(browser, browser_problems, request):
     """Opens a signed-out page with cookies of its own. Options are Playwright's, such as `color_scheme`."""
-    contexts = []
 
     def open_page(server=None, **options):
         server = server or request.getfixturevalue("server")
-        contexts.append(browser.new_context(base_url=server.url, **options))
-        contexts[-1].set_default_timeout(TIMEOUT_MS)
-        browser_problems.watch(contexts[-1])
-        return contexts[-1].new_page()
+        context = browser.new_context(base_url=server.url, **options)
+        request.node.addfinalizer(context.close)  # before its server stops, or a live page would log failed requests
+        context.set_default_timeout(TIMEOUT_MS)
+        browser_problems.watch(context)
+        return context.new_page()
 
-    yield open_page
-    for context in contexts:
-        context.close()
+    return open_page
 
 
 @pytest.fixture
