@@ -10,7 +10,7 @@ from django.db import transaction
 
 from console.api.mail_providers import PROVIDERS
 from console.pages.forms import ONE_LINE, DurationField, EditForm, set_choices
-from console.pages.namesakes import Namesake, refuse_namesake
+from console.pages.namesakes import refuse_namesake
 from console.pages.phrases import told_apart
 from goals import egress
 from goals.mail import mailboxes, servers
@@ -19,6 +19,7 @@ from goals.mail.models import Mailbox, Security
 from orchestrations import library
 from orchestrations.tenancy import vault
 from orchestrations.tenancy.access import Caller
+from orchestrations.tenancy.members import NameTaken
 
 _NO_DESK = "First publish an orchestration that has an inbox, such as the support example."
 _ACCOUNT = ("host", "port", "security", "username")
@@ -58,7 +59,7 @@ class MailboxForm(EditForm):
         try:
             if not self.box.pk:
                 refuse_namesake("a mailbox", name, mailboxes.all_of(self.box.workspace).values_list("name", flat=True))
-        except Namesake as refusal:
+        except NameTaken as refusal:
             raise forms.ValidationError(refusal.detail) from None
         return name
 
