@@ -19,7 +19,7 @@ def server(installer):
 
 def connect(page, kind, **fields):
     page.goto("/settings/connections")
-    page.get_by_role("button", name="Add").first.click()
+    page.get_by_role("button", name="Add", exact=True).click()
     page.get_by_role("button", name=kind, exact=True).click()
     for name, value in fields.items():
         page.locator(f"[name=connection-{name}]").fill(value)

@@ -1,6 +1,6 @@
 """Calls to the API: `Api(server.api(...))` against a running server, or the `api` fixture in this process."""
 
-import uuid
+import secrets
 
 import httpx
 import pytest
@@ -21,7 +21,8 @@ from tests.support.waiting import wait_until
 
 
 def unique(prefix="key"):
-    return f"{prefix}-{uuid.uuid4().hex[:8]}"
+    """Makes a name that holds no word or number. Pages show it, and in hex it could match a search for "Add"."""
+    return f"{prefix}-{''.join(secrets.choice('gjkqvwxz') for _ in range(10))}"
 
 
 def ok(response):

@@ -9,6 +9,7 @@ from functools import cached_property
 import pytest
 
 from tests.support.admitting import AdmittingServer
+from tests.support.driving import unique
 from tests.support.programs import Postgres, Redis
 from tests.support.server import PROJECT_DIR, Server
 
@@ -144,4 +145,4 @@ def each_server(request):
 @pytest.fixture
 def workspace():
     """The slug of a workspace that no other test uses."""
-    return f"workspace-{uuid.uuid4().hex[:8]}"
+    return unique("workspace")
