@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL = $(BIN)/pip install --no-compile
+PARALLEL := $(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder
 DENO := DENO_NO_UPDATE_CHECK=1 $(BIN)/deno
 JS = --quiet --config .ci/deno.jsonc $$(find static/js -name '*.js')
 
@@ -15,7 +16,7 @@ run: .venv/installed
 test: lint suite
 
 suite: .venv/compiled system-programs
-	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder
+	$(PARALLEL) -m "not long"
 
 lint: .venv/installed
 	$(BIN)/ruff check
@@ -27,6 +28,7 @@ lint: .venv/installed
 	$(DENO) check $(JS)
 
 faults: .venv/installed system-programs
+	$(PARALLEL) -m long
 	$(BIN)/pytest --capture=no tests/faults/full_*.py tests/faults/test_limits.py
 
 bench: .venv/installed system-programs

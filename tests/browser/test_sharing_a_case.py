@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import assert_accessible
@@ -138,6 +139,7 @@ def test_bulk_changes_menus_and_the_bell(server, workspace, page):
     assert case.record()["unanswered"] == 0
 
 
+@pytest.mark.long
 def test_eight_tabs_stay_live_and_recover_when_the_server_restarts(make_server, workspace, sign_in, browser_problems):
     browser_problems.allow("net::ERR_")
     server = make_server().start()

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.driving import Api
+from tests.support.long import first
 
 
 class Mouse:
@@ -65,7 +66,7 @@ class Keyboard:
             self.keys.press("ArrowLeft")
 
 
-@pytest.mark.parametrize("hands", [Mouse, Keyboard])
+@pytest.mark.parametrize("hands", first(1, [Keyboard, Mouse]))
 def test_a_working_day(hands, make_server, sign_in):
     server = make_server(options=["--demo"]).start()
     page = sign_in("operator", "maya", "demo", server)

@@ -16,6 +16,7 @@ from orchestrations.models import Orchestration
 from orchestrations.tenancy.models import Workspace
 from tests.support import definitions as d
 from tests.support.driving import Api, refusal
+from tests.support.long import long
 from tests.support.mails import Door, mail
 
 LOOPBACK = {"OUTLAST_ALLOWED_PRIVATE_HOSTS": "127.0.0.1"}
@@ -93,7 +94,7 @@ def test_replies_and_deliveries_can_be_set_aside_for_a_person(api, held, smtp, s
     assert len(smtp.received) == 1
 
 
-@pytest.mark.parametrize("way", ["restore", "import", "by hand"])
+@pytest.mark.parametrize("way", ["restore", long("import"), "by hand"])
 def test_a_copy_starts_held_and_its_original_does_not(make_server, subscriber, tmp_path, way):
     first, second, file = make_server(env=LOOPBACK), make_server("empty", LOOPBACK), tmp_path / "copy"
     headers = first.api().headers

@@ -14,6 +14,7 @@ from goals.models import Due
 from tests.effects.agent_desk import LOOK_UP, agent_desk, offered
 from tests.effects.helpers import connect_model, connect_tools
 from tests.support.definitions import MINUTE
+from tests.support.long import first
 from tests.support.outside import Answer, calls, says
 
 FIXED = {"fixed": {"customer": "{{ case.key }}"}}
@@ -93,7 +94,7 @@ class World:
             case.say(f"More from {case.address['key']}")
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", first(1, [1, 2]))
 def test_no_limit_gives_way(api, model, tools, run_effects, pass_time, monkeypatch, seed):
     connect_model(api, model, context_tokens=3_000)
     connect_tools(api, tools)

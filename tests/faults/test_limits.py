@@ -10,6 +10,7 @@ import pytest
 from orchestrations.limits import DURATION_MS, KIB, MIB
 from tests.support import definitions as d
 from tests.support.driving import Api, ok, unique
+from tests.support.long import first
 from tests.support.waiting import wait_until
 
 MEMORY_BYTES = 1024 * MIB  # thread stacks count towards it
@@ -166,7 +167,7 @@ def test_a_clock_in_business_hours(api):
 
 
 @pytest.mark.cpu_s(10)
-@pytest.mark.parametrize("shape", ["in a row", "side by side", "each after the 100 before"])
+@pytest.mark.parametrize("shape", first(2, ["in a row", "side by side", "each after the 100 before"]))
 def test_a_workflow_of_500_steps_runs(api, shape):
     names, width = [f"s{at}" for at in range(500)], {"in a row": 1, "side by side": 0}.get(shape, 100)
     steps = [

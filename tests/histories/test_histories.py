@@ -9,6 +9,7 @@ from orchestrations.spec import formats
 from tests import histories
 from tests.histories import making, recording
 from tests.support.definitions import DAY
+from tests.support.long import long
 
 WAYS = [
     ("sqlite", histories.DATABASE, "as it stopped"),
@@ -18,10 +19,19 @@ WAYS = [
 ]
 
 
+def is_long(folder, backend, name):
+    """`make test` opens each database that needs migrating, and each earlier export, once."""
+    if folder in histories.folders(formats.FORMAT):
+        return name != histories.DATABASE
+    return (backend, name) == ("postgres", histories.EXPORT)
+
+
 @pytest.mark.parametrize(
     ("path", "backend", "when"),
     [
-        pytest.param(folder / name, backend, when, id=f"{folder.name}-{name}-{backend}")
+        (long if is_long(folder, backend, name) else pytest.param)(
+            folder / name, backend, when, id=f"{folder.name}-{name}-{backend}"
+        )
         for folder in histories.folders()
         for backend, name, when in WAYS
         if (folder / name).exists()

@@ -93,6 +93,7 @@ def test_a_connection_of_the_first_release_cannot_write_once_sqlite_is_upgraded(
             old.execute("SELECT fingerprint FROM tenancy_keyfingerprint")  # which it reads as it starts
 
 
+@pytest.mark.long
 def test_a_connection_of_the_first_release_cannot_write_once_postgresql_is_upgraded(empty):
     server = empty("postgres", **FIRST_KEY)
     server.manage("restore", FIRST_RELEASE / histories.POSTGRES_BACKUP)

@@ -114,6 +114,7 @@ def test_one_process_is_well_by_itself(page):
     assert_accessible(page)
 
 
+@pytest.mark.long
 def test_scaled_out_each_web_process_speaks_for_all_and_the_banner_goes_when_beat_comes(
     make_server, sign_in, tmp_path, request
 ):

@@ -29,6 +29,7 @@ def first_starts_at_once(server):
         return list(pool.map(lambda _: server.manage("create_token", *ADA, "--role", "admin"), range(3)))
 
 
+@pytest.mark.long
 def test_first_starts_at_once_share_one_key_and_one_private_database(make_server):
     server = make_server("empty", {"OUTLAST_SECRET_KEY": None})
 
@@ -40,6 +41,7 @@ def test_first_starts_at_once_share_one_key_and_one_private_database(make_server
     assert not (server.data_dir / "backups").exists()
 
 
+@pytest.mark.long
 def test_first_starts_at_once_migrate_postgresql_once(make_server, postgres):
     server = make_server("empty", {"DATABASE_URL": postgres.url(postgres.new_database())})
 

@@ -12,6 +12,7 @@ from tests.simulation import invariants
 from tests.simulation.callers import EVERYONE, STARTER, Callers
 from tests.simulation.graphs import SPANS_MS, random_graph
 from tests.support.definitions import plan_of
+from tests.support.long import first
 
 SEEDS = int(os.environ.get("SIMULATION_SEEDS", "60"))
 COMMANDS = 120
@@ -57,11 +58,11 @@ def simulate(seed, *, in_case):
             invariants.every_mailed_reply_is_on_its_way_or_settled(box)
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", first(20, range(SEEDS)))
 def test_goals(seed):
     simulate(seed, in_case=False)
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", first(20, range(SEEDS)))
 def test_cases(seed):
     simulate(seed, in_case=True)

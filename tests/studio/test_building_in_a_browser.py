@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 from console.examples import catalogue
 from tests.support.browser import assert_accessible
 from tests.support.driving import Api
+from tests.support.long import first
 from tests.support.studio import Studio, centre
 from tests.support.waiting import wait_until
 
@@ -198,7 +199,7 @@ def test_the_same_graph_is_built_from_the_outline_by_keyboard(studio, admin):
     expect(page.locator("#studio-outline")).not_to_contain_text("Answer (copy)")
 
 
-@pytest.mark.parametrize("example", catalogue.graphs())
+@pytest.mark.parametrize("example", first(1, catalogue.graphs()))
 def test_an_example_that_is_opened_and_saved_exports_unchanged(studio, example):
     page = studio.page
     start_from(studio, example)

@@ -42,6 +42,7 @@ from tests.support.definitions import (
     timer,
     two_nodes,
 )
+from tests.support.long import first
 
 ESCALATING = approval(timeout=timeout(DAY + 5 * HOUR, "escalate", escalate_to="tier-2"))
 REPLY_CLOCK = {"clock_id": "reply", "starts": "message", "stops": "reply", "target_ms": 4 * HOUR}
@@ -233,7 +234,7 @@ def assert_it_changes_something_if_enabled(control):
 
 
 @pytest.mark.parametrize("in_case", [False, True])
-@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("seed", first(8, range(25)))
 def test_every_state_of_a_random_goal_can_be_told_and_acted_on(seed, in_case):
     rng = random.Random(seed)
     box = Sandbox(plan_of(random_graph(rng, in_case=in_case)), 1_800_000_000_000)
