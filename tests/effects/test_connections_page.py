@@ -39,7 +39,7 @@ def test_an_admin_adds_tests_changes_and_deletes_a_model(page, server, workspace
     expect(page.locator("#connections")).to_contain_text("$0.15 in, $0 out per million tokens · Secret saved")
 
     model.script = [Answer(401, {"error": f"Wrong key {SECRET}"})]
-    for verdict in ("Wrong key [secret]", "did not call the tool"):
+    for verdict in (f'“{name}” answered 401: {{"error":"Wrong key [secret]"}}', "did not call the tool"):
         page.get_by_role("button", name=f"Test {name}").click()
         expect(dialog).to_contain_text(verdict)
         page.wait_for_timeout(400)

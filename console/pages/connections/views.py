@@ -96,4 +96,5 @@ def delete(request: PageRequest, name: str) -> HttpResponse:
 def test(request: PageRequest, name: str) -> HttpResponse:
     verdict = try_connection(request.caller, name)
     checks = [(CHECKS[check.name], check.ok, plain(check.detail)) for check in verdict.checks]
-    return render(request, "connections/verdict.html", {"verdict": verdict, "name": name, "checks": checks})
+    context = {"verdict": verdict, "summary": plain(verdict.detail), "name": name, "checks": checks}
+    return render(request, "connections/verdict.html", context)
