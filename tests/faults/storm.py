@@ -65,7 +65,8 @@ def weather(cluster, schedule, *, goals, goals_per_s, seed):
         # The count also shows that no repeated start made a second goal, and no refused one a first.
         assert cluster.server.manage("verify") == f"All {traffic.goal_count():,} goals agree with their logs."
         cluster.await_ready()
-    assert {process.name: found for process in cluster.processes if (found := surprises_in(process.log()))} == {}
+    surprises = {process.name: found for process in cluster.processes if (found := surprises_in(process.log()))}
+    assert not surprises, surprises  # pytest explains no assertion outside a test file
 
     figures = {"goals": traffic.goal_count(), "faults": faults.done.total(), **dict(sorted(faults.done.items()))}
     figures |= {"events streamed": heard, "deadlines": len(lateness_ms), **dict(sorted(traffic.callers.counts.items()))}

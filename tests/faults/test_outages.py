@@ -1,9 +1,11 @@
 """One fault at a time, where the storm would meet it only by luck."""
 
 import resource
+from contextlib import closing
 from unittest import mock
 
 import pytest
+from django.db import OperationalError
 
 from goals.store import reading
 from goals.workers import effects
@@ -75,3 +77,14 @@ def test_a_worker_that_wakes_after_its_lease_sends_nothing(api, pass_time, servi
     run_effects()
 
     assert (goal.status(), len(service.asked)) == ("completed", 1)
+
+
+def test_a_database_that_goes_away_as_an_iterator_ends_is_an_outage(postgres_connection, postgres, django_db_blocker):
+    with django_db_blocker.unblock(), closing(postgres_connection):
+        cursor = postgres_connection.chunked_cursor()
+        cursor.execute("SELECT pg_backend_pid()")
+        postgres.execute("SELECT pg_terminate_backend(%s, 5000)", cursor.fetchone())
+
+        with pytest.raises(OperationalError):
+            cursor.close()
+        cursor.close()  # psycopg warns of one that it has not seen closed

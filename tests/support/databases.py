@@ -27,7 +27,7 @@ def django_db_setup(django_test_environment, installer):
 
 
 @pytest.fixture(scope="session")
-def _postgres_connection(postgres, installer, django_db_blocker):
+def postgres_connection(postgres, installer, django_db_blocker):
     with mock.patch.dict(os.environ, DATABASE_URL=postgres.url(postgres.new_database(installer.postgres_template))):
         configured = connections.configure_settings({"default": environment.database(settings.DATA_DIR)})
     with mock.patch.dict(connections.settings, configured):
@@ -43,7 +43,7 @@ def each_database(request, django_db_setup, django_db_blocker):
     """Runs a test on both databases. It must come before `db` and `api`, as it does in a `usefixtures` mark."""
     usual = connections["default"]
     assert not usual.in_atomic_block, "Ask for each_database before the fixtures that use the database."
-    chosen = usual if request.param == "sqlite" else request.getfixturevalue("_postgres_connection")
+    chosen = usual if request.param == "sqlite" else request.getfixturevalue("postgres_connection")
     with django_db_blocker.unblock():
         if chosen.connection and not chosen.is_usable():  # an earlier test has restarted PostgreSQL
             chosen.close()

@@ -15,6 +15,7 @@ from typing import Any
 import psycopg
 from django.db import OperationalError
 from django.db.backends.postgresql import base
+from django.db.backends.utils import CursorWrapper
 from django.db.utils import DatabaseErrorWrapper
 from psycopg import errors
 from psycopg_pool import ConnectionPool, PoolTimeout
@@ -120,6 +121,12 @@ class DatabaseWrapper(base.DatabaseWrapper):
     @cached_property
     def wrap_database_errors(self) -> DatabaseErrorWrapper:
         return _Errors(self)
+
+    def chunked_cursor(self) -> CursorWrapper:
+        """Closing an iterator's cursor asks the server, and Django would let psycopg's own error through."""
+        cursor = super().chunked_cursor()
+        cursor.close = self.wrap_database_errors(cursor.close)  # type: ignore[attr-defined, operator]
+        return cursor
 
     def get_new_connection(self, conn_params: dict[str, Any]) -> Connection:
         witness.attend(conn_params)
