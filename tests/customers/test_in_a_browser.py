@@ -31,7 +31,7 @@ def test_an_engineer_looks_a_customer_up_redacts_blocks_and_erases(page, server,
     check(page)
     page.get_by_role("button", name="Redact", exact=True).click()
     expect(page.locator("#conversation")).to_contain_text("admin redacted message 1")
-    expect(page.locator("#case")).not_to_contain_text("41111111")
+    expect(page.locator("#case")).not_to_contain_text("4111")
     check(page)
 
     page.get_by_role("link", name="Anna Berg").click()
